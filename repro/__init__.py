@@ -1,0 +1,1 @@
+"""Reproduces the tensor-parallel first-iteration hang and tracks it across drivers."""

@@ -1,0 +1,3 @@
+from hangdog.cli import main
+
+raise SystemExit(main())

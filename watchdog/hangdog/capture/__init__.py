@@ -1,0 +1,1 @@
+"""A live process or a core file, read into a Snapshot."""

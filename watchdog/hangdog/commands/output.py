@@ -1,0 +1,37 @@
+"""The options, output and exit code that `dump` and `analyze` share."""
+
+import argparse
+import sys
+
+from hangdog.model.report import Report
+
+FAILING_STATES = ("deadlock", "stall", "failed")
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", help="save report.json, .txt and .html here")
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument(
+        "--all-threads", action="store_true", help="print the stacks of idle threads too"
+    )
+
+
+def deliver(report: Report, args: argparse.Namespace) -> int:
+    """Print the report, save it if asked, and give the exit code."""
+    try:
+        if args.json:
+            from hangdog.render.stored import to_json
+
+            sys.stdout.buffer.write(to_json(report))
+        else:
+            from hangdog.render.text import to_text
+
+            sys.stdout.buffer.write(to_text(report, all_threads=args.all_threads).encode())
+        sys.stdout.flush()
+    finally:
+        # A closed pipe must not lose the saved copy, nor a full disk the printed one.
+        if args.out:
+            from hangdog.render.stored import save
+
+            save(report, args.out)
+    return int(report.state in FAILING_STATES)

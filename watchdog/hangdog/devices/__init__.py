@@ -1,0 +1,1 @@
+"""What accelerators and their libraries say about themselves."""

@@ -1,0 +1,1 @@
+"""Snapshots to a wait graph to a Report. Pure: no I/O."""

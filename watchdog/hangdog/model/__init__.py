@@ -1,0 +1,1 @@
+"""Snapshot (facts) and Report (conclusions): plain typed data, no I/O."""

@@ -1,0 +1,49 @@
+"""One edge of the wait graph."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+# "observed" is read from the lock or the kernel. Anything else is "inferred", with its reason.
+Evidence = Literal["observed", "inferred"]
+
+WaitKind = Literal[
+    # These have a holder, though not all of them record it.
+    "mutex",
+    "rwlock",
+    "once",
+    "static-init",
+    "stdio",
+    "malloc",
+    "loader",
+    "gil",
+    "flock",
+    "fcntl",
+    # These wait for a thread or a process to end.
+    "join",
+    "waitpid",
+    # These have no holder, and healthy threads idle in them.
+    "condvar",
+    "semaphore",
+    "barrier",
+    "python-lock",
+    "futex",
+    # The diagnosis infers these.
+    "gpu",
+    "collective",
+]
+
+
+class Wait(Struct, gc=False):
+    waiter: str  # Thread.id
+    kind: WaitKind
+    resource: str | None = None  # a lock's address in hex, a file's path, "GPU 2"
+    holders: list[str] = []  # Thread.id; empty when not known
+    evidence: Evidence = "observed"
+    reason: str | None = None  # why it is inferred, or why no holder is known
+    mode: Literal["read", "write"] | None = None
+    timed: bool = False  # the waiter gives up by itself
+    confirmed: bool = False  # read again unchanged while the waiter did not run; or from a core
+    abandoned: Literal["exited", "forked"] | None = None  # what became of a holder that is gone
+    recorded_holder: int | None = None  # the id in the lock, where it is no thread of the report
+    suspects: list[str] = []  # Thread.id of those who may hold it; always inferred

@@ -1,0 +1,1 @@
+"""Dumps and logs as text, read into Snapshots."""

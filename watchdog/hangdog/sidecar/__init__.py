@@ -1,0 +1,1 @@
+"""Watches a server and decides when it has hung."""
