@@ -16,4 +16,6 @@ class Device(Struct):
     memory_busy_percent: int | None = None  # share of the time with memory traffic
     memory_used_bytes: int | None = None
     pids: list[int] = []  # may be another PID namespace's: never proof on their own
-    health: str | None = None  # the vendor's own word
+    health: str | None = None  # the vendor's own word; "lost" for a GPU that NVML cannot reach
+    bus_id: str | None = None  # as sysfs spells it: 0000:9b:00.0
+    cuda: str | None = None  # the newest CUDA that the driver supports
