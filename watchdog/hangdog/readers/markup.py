@@ -1,0 +1,45 @@
+"""Takes off what terminals, pagers and Markdown add to a paste."""
+
+import re
+
+# Escape sequences, and what is left of colours where the escape was dropped or spelled out.
+_COLOUR = re.compile(
+    r"\x1b(?:\[[0-?]{0,40}[@-~]|\(B|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\))"
+    r"|(?:\^\[|\\(?:x1[bB]|033|e|u001[bB])|#033|ESC|[\ufffd␛←])\[[\d;]{0,20}[mK]"
+    r"|\[(?:\d{1,2}(?:;\d{1,3}){0,5})?m(?![a-z]{1,20}[\].:_ -])"
+    r"|\[(?:[0-4]|0[01]|22|[39]\d|\d{1,2}(?:;\d{1,3}){1,5})m(?!s?\])"
+)
+_QUOTE = re.compile(r"(?m)^ {0,3}(?:(?:>|&gt;)(?: |$|(?=[>#`\[])))+")
+_TICKS = re.compile(r"(?m)^[ \t]{0,8}(?:```[a-z]{0,12}$|`+)|(?<!`)`+(?= {0,4}$)")
+_TAGS = re.compile(r"</?(?:details|summary|pre|code|p|br) ?/?>")
+_PAGER = re.compile(
+    r"---?Type <(?:RET|return)> (?:for more, q to quit, c to continue without paging--"
+    r"|to continue, or q <return> to quit---)(?:[cq]? ?\n)?"
+)
+_AFTER_PAGER = re.compile(r"\s{0,8}#\d|Thread \d|\n|\(gdb\)|Quit| {2}")
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text) if "[" in text or "\x1b" in text else text
+
+
+def without_markdown(text: str) -> str:
+    """The lines without quotation marks, fences, backticks and HTML."""
+    if ">" in text or "&gt;" in text:
+        text = _TAGS.sub("", _QUOTE.sub("", text))
+    if "`" in text:
+        text = _TICKS.sub("", text)
+    for entity, character in (("&lt;", "<"), ("&gt;", ">"), ("&quot;", '"'), ("\xa0", " ")):
+        text = text.replace(entity, character)
+    return text
+
+
+def without_pager(text: str) -> str:
+    """The lines without gdb's prompt for more. One that it cut in two is made whole."""
+
+    def gap(prompt: re.Match[str]) -> str:
+        alone = prompt.start() == 0 or text[prompt.start() - 1] == "\n"
+        ends_line = prompt[0].endswith("\n")
+        return "\n" if _AFTER_PAGER.match(text, prompt.end()) or (alone and ends_line) else ""
+
+    return _PAGER.sub(gap, text) if "-Type <" in text else text
