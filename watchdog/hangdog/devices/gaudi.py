@@ -1,4 +1,4 @@
-"""Reads the rows of `hl-smi -Q`, such as `0, HL-225, 0000:33:00.0, 1.22.0-5f8fa9f, 768 MiB, 0 %`."""
+"""Reads the rows of `hl-smi -Q`: `0, HL-225, 0000:33:00.0, 1.22.0-5f8fa9f, 768 MiB, 0 %`."""
 
 from hangdog.model.devices import Device
 
