@@ -31,7 +31,7 @@ class ProcessView(Protocol):
     syscalls: dict[int, Syscall]  # by tid, for the threads that sleep in one
 
     def read(self, address: int, size: int) -> bytes:
-        """The target's memory; fewer bytes, or none, where it cannot be read."""
+        """The target's memory as it is now; fewer bytes, or none, where it cannot be read."""
 
     def mapping_at(self, address: int) -> Mapping | None: ...
 
@@ -40,6 +40,3 @@ class ProcessView(Protocol):
 
     def outer_tid(self, inner_tid: int) -> int | None:
         """The tid of the thread that the target's own PID namespace calls `inner_tid`."""
-
-    def thread_pointer_tid(self, pointer: int) -> int | None:
-        """The tid of the thread whose `pthread_t` is `pointer`."""

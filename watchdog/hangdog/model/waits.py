@@ -33,16 +33,25 @@ WaitKind = Literal[
     "collective",
 ]
 
+# The kinds that some thread must let go of, and those that belong to a whole process.
+THREAD_LOCKS = frozenset(
+    {"mutex", "rwlock", "once", "static-init", "stdio", "malloc", "loader", "gil"}
+)
+PROCESS_WAITS = frozenset({"flock", "fcntl", "waitpid"})
+
 
 class Wait(Struct, gc=False):
     waiter: str  # Thread.id
     kind: WaitKind
     resource: str | None = None  # a lock's address in hex, a file's path, "GPU 2"
-    holders: list[str] = []  # Thread.id; empty when not known
+    holders: list[str] = []  # Thread.id, a process by its main thread; empty when not known
     evidence: Evidence = "observed"
     reason: str | None = None  # why it is inferred, or why no holder is known
     mode: Literal["read", "write"] | None = None
     timed: bool = False  # the waiter gives up by itself
+    time_left: float | None = None  # seconds until it does
+    handovers: int | None = None  # how often the lock has changed hands, where it counts that
+    module: str | None = None  # the library or program whose code takes the lock
     confirmed: bool = False  # read again unchanged while the waiter did not run; or from a core
     abandoned: Literal["exited", "forked"] | None = None  # what became of a holder that is gone
     recorded_holder: int | None = None  # the id in the lock, where it is no thread of the report

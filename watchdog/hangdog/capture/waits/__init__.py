@@ -3,34 +3,53 @@
 from collections.abc import Sequence
 
 from hangdog.capture.view import ProcessView
-from hangdog.capture.waits import layout
-from hangdog.model.waits import Wait
+from hangdog.capture.waits import confirm
+from hangdog.capture.waits.edges import read_edges
+from hangdog.capture.waits.futex import time_left
+from hangdog.model.waits import PROCESS_WAITS, THREAD_LOCKS, Wait
+
+_HELD = THREAD_LOCKS | PROCESS_WAITS
 
 
 def read_waits(views: Sequence[ProcessView]) -> list[Wait]:
-    """One edge for each thread that sleeps on a mutex or an rwlock."""
-    found = (_wait(view, tid) for view in views for tid in view.syscalls if tid in view.threads)
-    return [wait for wait in found if wait]
+    """One edge for each thread that sleeps on a futex, a file lock or a child.
+
+    Threads need not be unwound. Without frames, only the locks that prove themselves by their
+    contents are named (mutexes, write-locked rwlocks, stdio, joins, the GIL); the rest are "futex".
+    """
+    edges = [
+        read_edges(view, filter(view.threads.__contains__, view.syscalls), views) for view in views
+    ]
+    held = [
+        {
+            tid: wait
+            for tid, wait in waits.items()
+            if wait.kind in _HELD or wait.holders or wait.abandoned
+        }
+        for waits in edges
+    ]
+    _confirm(views, held)
+    for view, waits in zip(views, held, strict=True):
+        for tid, wait in waits.items():
+            wait.time_left = time_left(view, view.syscalls[tid]) if wait.timed else None
+    return [wait for waits in edges for wait in waits.values()]
 
 
-def _wait(view: ProcessView, tid: int) -> Wait | None:
-    call, thread = view.syscalls[tid], view.threads[tid]
-    if call.number not in (layout.SYS_FUTEX, layout.SYS_RESTART):
-        return None
-    names = " ".join(frame.function or "" for frame in thread.frames[:3])
-    address, value = call.args[0], call.args[2] & 0xFFFFFFFF
-    if "pthread_rwlock_" in names:
-        address -= 12 if address % 8 else 8
-        wait = Wait(
-            thread.id, "rwlock", hex(address), mode="read" if "rdlock" in names else "write"
-        )
-        owner = view.read(address + 24, 4)
-    elif "pthread_mutex_" in names and value == 2:
-        wait = Wait(thread.id, "mutex", hex(address))
-        owner = view.read(address + 8, 4)
-    else:
-        return None
-    holder = view.threads.get(view.outer_tid(int.from_bytes(owner, "little")) or 0)
-    wait.holders = [holder.id] if holder else []
-    wait.timed = bool(call.args[3])
-    return wait
+def _confirm(views: Sequence[ProcessView], edges: list[dict[int, Wait]]) -> None:
+    pairs = list(zip(views, edges, strict=True))
+    before = [_look(view, waits) for view, waits in pairs]
+    again = [read_edges(view, waits, views) if view.live else waits for view, waits in pairs]
+    for (view, waits), first, second in zip(pairs, before, again, strict=True):
+        after = _look(view, waits)
+        for tid, wait in waits.items():
+            lay_still = first[tid] is not None and first[tid] == after[tid]
+            wait.confirmed = lay_still and second.get(tid) == wait
+
+
+def _look(view: ProcessView, waits: dict[int, Wait]) -> dict[int, bytes | None]:
+    if not view.live:  # a core is one moment already
+        return dict.fromkeys(waits, b"")
+    return {
+        tid: confirm.look(view.threads[tid], view.syscalls[tid], wait.kind)
+        for tid, wait in waits.items()
+    }

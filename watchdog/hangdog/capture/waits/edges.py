@@ -1,0 +1,80 @@
+"""One reading of what some threads wait for. Each lock is read once, however long its queue."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from hangdog.capture.arch import SYSCALL_NAMES
+from hangdog.capture.view import ProcessView
+from hangdog.capture.waits.children import child_wait
+from hangdog.capture.waits.decode import decode
+from hangdog.capture.waits.files import file_wait
+from hangdog.capture.waits.futex import Futex, futex_of
+from hangdog.capture.waits.owners import name_owner
+from hangdog.capture.waits.site import Site, site_of
+from hangdog.capture.waits.sleeper import Lock, Sleeper
+from hangdog.capture.waits.suspects import infer_holder
+from hangdog.model.threads import Frame
+from hangdog.model.waits import THREAD_LOCKS, Wait
+
+_PROCESS_WAITS = {"flock": file_wait, "fcntl": file_wait, "wait4": child_wait, "waitid": child_wait}
+
+
+def read_edges(
+    view: ProcessView, tids: Iterable[int], views: Sequence[ProcessView]
+) -> dict[int, Wait]:
+    """The waits of these threads of `view`, by tid."""
+    waits = {}
+    futexes = {}
+    for tid in tids:
+        call = view.syscalls[tid]
+        if futex := futex_of(call):
+            futexes[tid] = futex
+        elif (read := _PROCESS_WAITS.get(SYSCALL_NAMES.get(call.number, ""))) and (
+            wait := read(view, view.threads[tid], call, views)
+        ):
+            waits[tid] = wait
+    waits.update(_futex_waits(view, futexes, views))
+    return waits
+
+
+def _futex_waits(
+    view: ProcessView, futexes: dict[int, Futex], views: Sequence[ProcessView]
+) -> Iterator[tuple[int, Wait]]:
+    locks = [(decode(sleeper), sleeper, tids) for sleeper, tids in _alike(view, futexes)]
+    queues: dict[int, set[int]] = defaultdict(set)
+    for lock, _, tids in locks:
+        queues[lock.address].update(tids)
+    known: dict[Lock, Wait] = {}
+    for lock, sleeper, tids in locks:
+        if lock not in known:
+            known[lock] = _wait(lock, sleeper, queues[lock.address], views)
+        timed = sleeper.futex.timed and lock.kind != "gil"  # that one only wakes to ask again
+        module = sleeper.site.caller.module if sleeper.site.caller else None
+        for tid in tids:
+            yield tid, replace(known[lock], waiter=view.threads[tid].id, timed=timed, module=module)
+
+
+def _alike(view: ProcessView, futexes: dict[int, Futex]) -> Iterable[tuple[Sleeper, list[int]]]:
+    """Threads that sleep on the same word from the same place, with the first to speak for all."""
+    sites: dict[tuple[int, tuple[Frame, ...]], Site] = {}
+    groups: dict[tuple[Futex, Site], tuple[Sleeper, list[int]]] = {}
+    for tid, futex in futexes.items():
+        thread, call = view.threads[tid], view.syscalls[tid]
+        place = call.pc, thread.frames
+        site = sites.get(place) or sites.setdefault(place, site_of(view, *place))
+        if (futex, site) not in groups:
+            groups[futex, site] = Sleeper(view, thread, call, futex, site), []
+        groups[futex, site][1].append(tid)
+    return groups.values()
+
+
+def _wait(lock: Lock, sleeper: Sleeper, queue: set[int], views: Sequence[ProcessView]) -> Wait:
+    wait = Wait("", lock.kind, hex(lock.address), reason=lock.reason, mode=lock.mode)
+    wait.handovers = lock.handovers
+    if lock.owner:
+        name_owner(wait, lock, sleeper.view, views)
+    elif lock.kind in THREAD_LOCKS:
+        infer_holder(wait, lock, sleeper, queue)
+    return wait
