@@ -22,6 +22,7 @@ class Frame(Struct, frozen=True, gc=False, cache_hash=True):
     address: int | None = None  # the program counter, or in a caller the return address
     build_id: str | None = None
     inferred: bool = False  # found by scanning the stack, not by an unwind rule
+    entry: int | None = None  # the address at which its function starts, even a nameless one
 
 
 class PythonFrame(Struct, frozen=True, gc=False, cache_hash=True):
@@ -45,6 +46,7 @@ class Thread(Struct, gc=False):
     holds_gil: bool | None = None
     frames: tuple[Frame, ...] = ()  # innermost first
     python_frames: tuple[PythonFrame, ...] = ()  # innermost first
+    frame_digests: tuple[int, ...] = ()  # of each frame's contents; never in a report
     truncated: str | None = None  # why `frames` stops short of the thread's start
     motion: Motion | None = None  # set by the diagnosis; None with one sample
 

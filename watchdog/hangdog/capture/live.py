@@ -1,0 +1,62 @@
+"""Takes snapshots of live processes."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+
+from hangdog.capture import access
+from hangdog.capture.arch import require_supported
+from hangdog.capture.pyspy import PySpy, is_interpreter
+from hangdog.capture.tasks import Task, survey
+from hangdog.capture.tree import Tree
+
+TYPE_CHECKING = False  # `typing` takes too long to import
+if TYPE_CHECKING:
+    from hangdog.capture.sampler import Sampler
+    from hangdog.model.snapshot import Snapshot
+
+
+class Capturer:
+    """Each pid with its descendants. Keep one for repeated snapshots: it reuses what it knows.
+
+    A process that is gone, closed to us or slow to answer is a gap in the snapshot, not an error.
+    """
+
+    def __init__(self, pids: Iterable[int], *, python: bool = True) -> None:
+        require_supported()
+        self._tree = Tree(map(access.process_of, pids))
+        self._tasks: dict[int, dict[int, Task]] = {}
+        self._spy = PySpy() if python else None
+        self._sampler: Sampler | None = None
+
+    def snapshot(self) -> Snapshot:
+        began = time.time(), time.monotonic()
+        stats = self._tree.members()
+        known, self._tasks = self._tasks, {}
+        for pid in stats:
+            self._tasks[pid] = tasks = survey(pid, known.get(pid, {}))
+            if self._spy and not all(t.is_unwound for t in tasks.values()) and is_interpreter(pid):
+                self._spy.start(pid)
+        # Imported only now, while py-spy works and running threads show whether they ever sleep.
+        from hangdog.capture.sampler import Sampler
+        from hangdog.model.snapshot import Snapshot
+
+        snapshot = Snapshot("live", *began)
+        self._sampler = self._sampler or Sampler(self._spy)
+        self._sampler.fill(snapshot, stats, self._tasks)
+        present = {process.pid for process in snapshot.processes}
+        snapshot.gaps += [f"pid {pid} has exited" for pid in self._tree.roots if pid not in present]
+        return snapshot
+
+    def close(self) -> None:
+        if self._spy:
+            self._spy.close()
+        if self._sampler:
+            self._sampler.close()
+
+    def __enter__(self) -> Capturer:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,85 @@
+"""One executable or library, as its headers in the target's memory describe it."""
+
+import struct
+
+from hangdog.capture import elf
+from hangdog.capture.arch import PAGE
+from hangdog.capture.view import Mapping
+from hangdog.model.threads import Library
+
+DELETED = " (deleted)"
+_DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SONAME = 5, 6, 10, 14
+# The tables that a linker may put right after the symbols: hashes, strings, relocations, versions.
+_DT_NEIGHBOURS = (4, 5, 7, 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE)
+_DYNAMIC = struct.Struct("<QQ")
+
+Span = tuple[int, int]  # an offset in the file, and a size
+
+
+class Module:
+    """Addresses here are the file's own; add `bias` for the process's."""
+
+    def __init__(self, first: Mapping, read: elf.Reader) -> None:
+        self.first = first  # the mapping that holds the headers
+        self.path = first.path.removesuffix(DELETED)
+        self._read = read
+        self.first_page = read(first.start, PAGE)
+        head = elf.header(self._read_head)
+        self.segments = elf.segments(self._read_head, head) if head and head.is_native else []
+        self.loads = [s for s in self.segments if s.type == elf.PT_LOAD]
+        self.bias = first.start - (self.loads[0].address & -PAGE if self.loads else 0)
+        ids = [elf.build_id(self._content(s)) for s in self.segments if s.type == elf.PT_NOTE]
+        self._dynamic = self._read_dynamic()
+        name = self._soname() or self.path.rpartition("/")[2]
+        deleted = first.path.endswith(DELETED)
+        self.library = Library(name, self.path, next(filter(None, ids), None), deleted)
+
+    def read(self, address: int, size: int) -> bytes:
+        return self._read(self.bias + address, size)
+
+    def segment(self, kind: int) -> elf.Segment | None:
+        return next((s for s in self.segments if s.type == kind), None)
+
+    def load_at(self, address: int) -> elf.Segment | None:
+        return next((s for s in self.loads if 0 <= address - s.address < s.file_size), None)
+
+    def file_offset(self, address: int) -> int | None:
+        load = self.load_at(address)
+        return address - load.address + load.offset if load else None
+
+    def dynamic_symbols(self) -> tuple[Span, Span] | None:
+        """The exported symbols and their names. Unlike section headers, these are always loaded."""
+        symbols, strings = self._pointer(_DT_SYMTAB), self._pointer(_DT_STRTAB)
+        ends = [end for end in map(self._pointer, _DT_NEIGHBOURS) if end > symbols]
+        load = self.load_at(symbols)
+        symbols_at, strings_at = self.file_offset(symbols), self.file_offset(strings)
+        if not (symbols and load and symbols_at and strings_at):
+            return None
+        size = min(load.address + load.file_size, *ends, 2**63) - symbols
+        return (symbols_at, size), (strings_at, self._dynamic.get(_DT_STRSZ, 0))
+
+    def _read_head(self, offset: int, size: int) -> bytes:
+        if offset + size <= PAGE:
+            return self.first_page[offset : offset + size]
+        return self._read(self.first.start + offset, min(size, 16 * PAGE))
+
+    def _content(self, segment: elf.Segment) -> bytes:
+        if segment.offset + segment.file_size <= PAGE:
+            return self._read_head(segment.offset, segment.file_size)
+        return self.read(segment.address, min(segment.file_size, 4 * PAGE))
+
+    def _read_dynamic(self) -> dict[int, int]:
+        segment = self.segment(elf.PT_DYNAMIC)
+        entries = elf.records(_DYNAMIC, self._content(segment) if segment else b"")
+        return {entry[0]: entry[1] for entry in entries}
+
+    def _pointer(self, tag: int) -> int:
+        # The loader relocates some of these in place.
+        value = self._dynamic.get(tag, 0)
+        return value - self.bias if value >= self.bias else value
+
+    def _soname(self) -> str:
+        if _DT_SONAME not in self._dynamic:
+            return ""
+        data = self.read(self._pointer(_DT_STRTAB) + self._dynamic[_DT_SONAME], 256)
+        return data.partition(b"\0")[0].decode(errors="backslashreplace").rpartition("/")[2]

@@ -1,0 +1,25 @@
+"""Loads our own C library, built from native/capture."""
+
+import ctypes
+from collections.abc import Callable
+from importlib.machinery import PathFinder
+from typing import Any
+
+from hangdog.errors import HangdogError
+
+
+def package_folder(name: str) -> str:
+    """Where a package is installed, without the cost of importing it."""
+    spec = PathFinder.find_spec(name)
+    if spec is None or not spec.submodule_search_locations:
+        raise HangdogError(f"{name} is not installed", "Install hangdog again, with pip.")
+    return next(iter(spec.submodule_search_locations))
+
+
+def declare(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    function = library[name]
+    function.restype, function.argtypes = result, arguments
+    return function
+
+
+LIBRARY = ctypes.CDLL(f"{package_folder('hangdog_native')}/libcapture.so")

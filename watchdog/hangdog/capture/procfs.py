@@ -1,0 +1,84 @@
+"""Reads /proc, where any file may vanish at any moment."""
+
+import os
+from collections import namedtuple
+
+# `state` is the kernel's letter; `started` and `cpu_ticks` are in clock ticks.
+Stat = namedtuple("Stat", "name state parent flags cpu_ticks started resident_pages")
+
+TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
+
+
+def read(path: str) -> bytes:
+    """The whole file, or nothing if it is gone or closed to us."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def read_line(path: str) -> bytes:
+    """Like `read`, in half the time, for the one-line files that are read for every thread."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, 1024)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
+
+
+def text(data: bytes) -> str:
+    return data.decode(errors="backslashreplace")
+
+
+def parse_stat(line: bytes) -> Stat | None:
+    # The name may hold spaces and parentheses.
+    head, _, tail = line.rpartition(b") ")
+    fields = tail.split(b" ", 22)
+    if len(fields) < 22:
+        return None
+    return Stat(
+        text(head.partition(b"(")[2]),
+        fields[0],
+        int(fields[1]),
+        int(fields[6]),
+        int(fields[11]) + int(fields[12]),
+        int(fields[19]),
+        int(fields[21]),
+    )
+
+
+def stat(folder: str) -> Stat | None:
+    return parse_stat(read_line(f"{folder}/stat"))
+
+
+def numbers(path: str, key: str, base: int = 10) -> list[int]:
+    """The values on the `key:` line of a file such as `status` or `io`."""
+    line = (b"\n" + read(path)).partition(f"\n{key}:".encode())[2].partition(b"\n")[0]
+    return [int(word, base) for word in line.split()]
+
+
+def number(path: str, key: str, base: int = 10) -> int | None:
+    return next(iter(numbers(path, key, base)), None)
+
+
+def thread_ids(pid: int) -> list[int]:
+    try:
+        return list(map(int, os.listdir(f"/proc/{pid}/task")))
+    except OSError:
+        return []
+
+
+def live_folder(pid: int) -> str | None:
+    """The folder to read a process's memory through. A leader that has exited shows none."""
+    leader = stat(f"/proc/{pid}/task/{pid}")
+    if leader and leader.state not in b"ZX":
+        return f"/proc/{pid}"
+    for tid in thread_ids(pid):
+        thread = stat(f"/proc/{pid}/task/{tid}")
+        if thread and thread.state not in b"ZX":
+            return f"/proc/{pid}/task/{tid}"
+    return None

@@ -1,0 +1,52 @@
+"""Turns py-spy's output into Python frames, each under its own native thread."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from hangdog.capture.procfs import text
+from hangdog.capture.view import ProcessView
+from hangdog.capture.waits.pthreads import inner_tid
+from hangdog.model.threads import PythonFrame
+
+
+class PythonStack(NamedTuple):
+    frames: tuple[PythonFrame, ...]
+    holds_gil: bool
+    name: str | None
+
+
+class _Frame(msgspec.Struct, frozen=True):
+    name: str
+    filename: str
+    line: int
+
+
+class _Thread(msgspec.Struct):
+    thread_id: int  # the pthread_t
+    owns_gil: bool
+    frames: tuple[_Frame, ...]
+    thread_name: str | None = None
+
+
+def parse(output: bytes, view: ProcessView) -> dict[int, PythonStack]:
+    """By tid. Raises ValueError with py-spy's own reason where it gave no stacks."""
+    try:
+        threads = msgspec.json.decode(output, type=list[_Thread])
+    except msgspec.DecodeError:
+        reason = text(output).strip().partition("\n")[0].removeprefix("Error: ")[:200]
+        raise ValueError(reason or "py-spy ended without an answer") from None
+    stacks: dict[int, PythonStack] = {}
+    for thread in threads:
+        # Its own `os_thread_id` is null before Python 3.11, and stale after a fork.
+        tid = view.outer_tid(inner_tid(view, thread.thread_id) or 0)
+        # A thread has one state for each interpreter that it has entered.
+        if tid and (thread.frames or tid not in stacks):
+            frames = tuple(map(_python_frame, thread.frames))
+            stacks[tid] = PythonStack(frames, thread.owns_gil, thread.thread_name)
+    return stacks
+
+
+def _python_frame(frame: _Frame) -> PythonFrame:
+    # From 3.11 on it adds the class. Tracebacks do not, and a hang should look the same in both.
+    return PythonFrame(frame.name.rpartition(".")[2], frame.filename, frame.line or None)

@@ -1,0 +1,188 @@
+"""One live process across samples: the ProcessView that the wait decoders read."""
+
+import os
+import time
+from collections.abc import Collection, Iterator
+
+from hangdog.capture import access, environment, procfs, python_stacks
+from hangdog.capture.arch import PAGE, SYSCALL_NAMES
+from hangdog.capture.module import Module
+from hangdog.capture.python_stacks import PythonStack
+from hangdog.capture.space import AddressSpace, Images
+from hangdog.capture.stacks import StackReader
+from hangdog.capture.tasks import Task, is_frozen
+from hangdog.capture.view import Mapping, Syscall
+from hangdog.errors import HangdogError
+from hangdog.model.threads import Process, Thread
+from hangdog.secrets import mask_command
+
+_MAX_COMMAND_BYTES = 32 << 10
+
+
+def describe(pid: int, stat: procfs.Stat, parent: str | None) -> Process:
+    """What can be known of a process without touching its memory."""
+    io = procfs.read_line(f"/proc/{pid}/io").split()
+    age = time.clock_gettime(time.CLOCK_BOOTTIME) - stat.started * procfs.TICK_NS / 1e9
+    return Process(
+        f"p{pid}.{stat.started}",
+        pid,
+        parent,
+        host=os.uname().nodename,
+        name=stat.name,
+        age=round(max(age, 0), 2),
+        io_bytes=int(io[1]) + int(io[3]) if io else None,
+        resident_bytes=stat.resident_pages * PAGE,
+    )
+
+
+def threads_of(process: Process, tasks: dict[int, Task]) -> dict[int, Thread]:
+    frozen = is_frozen(process.pid or 0)
+    return {
+        tid: Thread(
+            task.id,
+            process.id,
+            process.pid,
+            tid,
+            task.name,
+            state="frozen" if frozen and task.state != "exited" else task.state,
+            syscall=SYSCALL_NAMES.get(task.syscall.number) if task.syscall else None,
+            kernel_function=task.kernel_function,
+            cpu_ns=task.cpu_ns,
+            wakeups=task.wakeups,
+            frames=task.frames,
+            frame_digests=task.digests,
+            truncated=task.truncated,
+        )
+        for tid, task in tasks.items()
+    }
+
+
+class Target:
+    """Any method may block for as long as the process's memory or files do."""
+
+    live = True
+
+    def __init__(self, pid: int, images: Images) -> None:
+        self.pid = pid
+        self.space = AddressSpace(self.read, self._paths_of, images)
+        self.threads: dict[int, Thread] = {}
+        self.syscalls: dict[int, Syscall] = {}
+        self._folder = f"/proc/{pid}"
+        self._memory = -1
+        self._tasks: dict[int, Task] = {}
+        self._outer_tids: dict[int, int] | None = None
+        self._command: tuple[bytes, list[str]] = (b"", [])
+        self._environment: tuple[list[int], dict[str, str]] = ([], {})
+        self._python: dict[int, PythonStack] | None = None
+        self._python_gap: str | None = None
+
+    def __del__(self) -> None:
+        self.close()  # of a target that was given up, once its job has let go of it
+
+    def close(self) -> None:
+        memory, self._memory = self._memory, -1
+        if memory >= 0:
+            os.close(memory)
+
+    def read_sleepers(self, process: Process, tasks: dict[int, Task]) -> None:
+        """Begins a sample. Raises HangdogError if we may not look."""
+        self.process, self._tasks, self._outer_tids = process, tasks, None
+        # Opened for each sample, since after an exec the old descriptor reads nothing.
+        self.close()
+        self._folder = procfs.live_folder(self.pid) or self._folder
+        self._read_command()
+        try:
+            self._memory = os.open(f"{self._folder}/mem", os.O_RDONLY)
+        except PermissionError:
+            raise HangdogError("no permission", access.remedy(self.pid)) from None
+        self._stacks = StackReader(self.space, self._memory)
+        if not all(task.is_unwound for task in tasks.values()):
+            self.space.update(procfs.read(f"{self._folder}/maps"))
+            self._stacks.read_sleepers(tasks.values())
+            self._read_environment()
+        process.environment, process.libraries = self._environment[1], self.space.libraries
+
+    def read_runners(self) -> None:
+        self._stacks.read_runners(self._tasks.values())
+        self.threads = threads_of(self.process, self._tasks)
+        self.syscalls = {tid: task.syscall for tid, task in self._tasks.items() if task.syscall}
+
+    def add_python(self, output: bytes | None) -> None:
+        """Without new output from py-spy, the process has not run, and the last one stands."""
+        if output is not None:
+            try:
+                self._python, self._python_gap = python_stacks.parse(output, self), None
+            except ValueError as reason:
+                self._python, self._python_gap = None, str(reason)
+        if self._python is None:
+            return
+        for tid, thread in self.threads.items():
+            thread.python_frames, thread.holds_gil, name = self._python.get(tid, ((), False, None))
+            # Before 3.14, Python does not tell the kernel its threads' names.
+            if name and name != "MainThread" and thread.name == self.process.name:
+                thread.name = name
+
+    def read_holders(self, ids: Collection[str]) -> None:
+        holders = [task for task in self._tasks.values() if not task.frames and task.id in ids]
+        self._stacks.read_holders(holders)
+        for task in holders:
+            thread = self.threads[task.tid]
+            thread.frames, thread.truncated = task.frames, task.truncated
+            thread.frame_digests = task.digests
+
+    def gaps(self) -> Iterator[str]:
+        if self._python_gap:
+            yield f"no Python frames for pid {self.pid}: {self._python_gap}"
+        for reason, tids in self._stacks.gaps.items():
+            more = f" and {len(tids) - 1} more" if tids[1:] else ""
+            yield f"no stack for thread {tids[0]}{more} of pid {self.pid}: {reason}"
+
+    def read(self, address: int, size: int) -> bytes:
+        try:
+            return os.pread(self._memory, size, address)
+        except (OSError, OverflowError):
+            return b""
+
+    def mapping_at(self, address: int) -> Mapping | None:
+        return self.space.maps.at(address)
+
+    def symbol(self, module_prefix: str, name: str) -> tuple[int, int] | None:
+        return self.space.symbol(module_prefix, name)
+
+    def outer_tid(self, inner_tid: int) -> int | None:
+        if self._outer_tids is None:
+            nested = len(procfs.numbers(f"{self._folder}/status", "NSpid")) > 1
+            self._outer_tids = {
+                _inner_tid(task) if nested else tid: tid for tid, task in self._tasks.items()
+            }
+        return self._outer_tids.get(inner_tid)
+
+    def _read_command(self) -> None:
+        raw = procfs.read(f"{self._folder}/cmdline")[:_MAX_COMMAND_BYTES].rstrip(b"\0 ")
+        if raw != self._command[0]:
+            self._command = raw, mask_command(procfs.text(raw).split("\0")) if raw else []
+        self.process.command = self._command[1]
+
+    def _read_environment(self) -> None:
+        pointers = environment.current_pointers(self.space)
+        if not pointers:
+            entries = procfs.read(f"{self._folder}/environ").split(b"\0")
+            self._environment = [], environment.allowed(entries)
+        elif pointers != self._environment[0]:
+            self._environment = pointers, environment.at_pointers(self.space, pointers)
+
+    def _paths_of(self, module: Module) -> list[str]:
+        if not module.path.startswith("/"):
+            return []
+        mapped = f"/proc/{self.pid}/map_files/{module.first.start:x}-{module.first.end:x}"
+        by_name = (
+            [] if module.library.deleted else [f"{self._folder}/root{module.path}", module.path]
+        )
+        # `map_files` is exact even for a deleted file, but is open only to CAP_SYS_ADMIN.
+        return [mapped, *by_name, f"{self._folder}/exe"]
+
+
+def _inner_tid(task: Task) -> int:
+    if task.inner_tid is None:
+        task.inner_tid = [-1, *procfs.numbers(f"{task.folder}/status", "NSpid")][-1]
+    return task.inner_tid

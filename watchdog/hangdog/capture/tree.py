@@ -1,0 +1,40 @@
+"""Finds the descendants of some processes."""
+
+import os
+from collections.abc import Iterable
+
+from hangdog.capture import procfs
+
+
+class Tree:
+    """The given processes and all below them, except for hangdog itself and what it started."""
+
+    def __init__(self, pids: Iterable[int]) -> None:
+        # With their start times, so that a reused pid is not mistaken for them.
+        self.roots = {
+            pid: s.started if (s := procfs.stat(f"/proc/{pid}")) else None for pid in pids
+        }
+        # A process never moves into a tree, so one look at an outsider is enough. The inode of its
+        # folder tells it from a later owner of its pid.
+        self._outsiders: set[tuple[str, int]] = set()
+
+    def members(self) -> dict[int, procfs.Stat]:
+        """By pid, parents before their children."""
+        entries = {(e.name, e.inode()) for e in os.scandir("/proc") if e.name.isdigit()}
+        stats = {
+            int(name): stat
+            for name, _ in entries - self._outsiders
+            if (stat := procfs.stat(f"/proc/{name}"))
+        }
+        stats.pop(os.getpid(), None)
+        children: dict[int, list[int]] = {}
+        for pid in sorted(stats):
+            children.setdefault(stats[pid].parent, []).append(pid)
+        queue = [
+            p for p, started in self.roots.items() if p in stats and stats[p].started == started
+        ]
+        for pid in queue:
+            queue += children.pop(pid, ())
+        members = {pid: stats[pid] for pid in queue}
+        self._outsiders = {entry for entry in entries if int(entry[0]) not in members}
+        return members
