@@ -1,0 +1,72 @@
+"""Huawei Ascend: the errors of ACL and of HCCL, as torch_npu, MindSpore and CANN print them."""
+
+from hangdog.readers.logs.rules import Rule
+
+_CODE = r"(?P<code>507\d{3})\b"
+
+RULES = (
+    Rule(  # The program's own spelling follows a comma, and prose's seldom does.
+        "ascend-error",
+        ("code:507", "code: 507", "code is 507", "code 507", "code=507", "Code=507", "Code:507"),
+        rf"(?:failed|error|warning|Error|\)|\w:\d{{1,6}})[^,\s]{{0,80}}(?: [\w:]{{1,80}})?[,.:] ?"
+        rf"(?:ACL |acl )?[eE]rror ?[cC]ode(?: is |: ?|=| ){_CODE}",
+    ),
+    Rule(
+        "ascend-error",
+        ("result = 507", "ret = 507", "ret=507", "ret:507", "ret: 507"),
+        rf"\b(?:runtime result|ret) ?[=:] ?{_CODE}",
+        inner=1,
+    ),
+    Rule(
+        "ascend-error",
+        "reason=[aicpu exception]",
+        r"execute failed, reason=\[aicpu exception\]",
+        code=507018,
+        inner=2,
+    ),
+    Rule(
+        "ascend-error",
+        "The aicpu execution is abnormal",
+        r"\[Error\]: The aicpu execution is abnormal",
+        code=507018,
+        inner=3,
+    ),
+    Rule(
+        "ascend-error",
+        "model execute error, retCode",
+        r"model execute error, retCode=0x91\b",
+        code=507011,
+        inner=1,
+    ),
+    Rule(  # torch_npu's last word names the device.
+        "crash",
+        ", RankID:",
+        r"\(PID:(?P<pid>\d{1,9}), Device:(?P<device>-?\d{1,3}), RankID:(?P<rank>-?\d{1,9})\) "
+        r"(?P<reason>ERR\d{5} [\w ]{1,60})",
+    ),
+    Rule(
+        "hccl-error",
+        "EI00",
+        r"(?:^\s{0,16}|[\]:] |\w\()(?P<code>EI00\d\d)\)?: +"
+        r"(?:\[PID: ?(?P<pid>\d{1,9})\]|\d{4}-\d\d-\d\d|[A-Z][a-z]{0,20} \w)",
+    ),
+    Rule(
+        "hccl-tls-differs",
+        'for config "tls" is invalid',
+        r'Value \[?\w{1,20}\]? for config "tls" is invalid(?:.{0,200}?'
+        r"enabled tls: ?(?P<enabled>[^;]{1,200});.{0,40}?"
+        r"disabled tls: ?(?P<disabled>[^;]{1,200}))?",
+    ),
+    Rule(
+        "hccn-tls",
+        "TLS SWITCH (",
+        r"rs_ssl_init\(\d{1,9}\) ?: TLS SWITCH \((?P<switch>[01])\)",
+    ),
+    Rule(
+        "input-timeout",
+        "GetNext",
+        r"(?:[Aa]icpu kernel execute failed|E\d{5}:).{0,240}?"
+        r"(?:op_name=\S{0,80}GetNext|GetNext.{0,80}?time ?out)",
+        loader="GetNext",
+    ),
+)
