@@ -8,7 +8,7 @@ mkdir -p "$components"
 
 packages=(
     bzip2 chromium curl default-jdk-headless elfutils g++ gdb golang-go iproute2 lldb munge
-    nginx-light postgresql-15 prometheus runsc rustc slurm-wlm strace systemd util-linux
+    nginx-light postgresql-15 prometheus runsc rustc slurm-wlm strace systemd time util-linux
 )
 command -v node >/dev/null || packages+=(nodejs)
 missing=()

@@ -94,6 +94,7 @@ class Report(Struct, kw_only=True):
     source: Source = "live"
     time: float | None = None
     span: float | None = None  # seconds from the first sample to the last
+    idle: list[str] = []  # Thread.id of those that wait for work, or in the background
     processes: list[Process] = []
     devices: list[Device] = []
     events: list[Event] = []

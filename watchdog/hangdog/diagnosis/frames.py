@@ -1,0 +1,89 @@
+"""Whose code a frame is: the C library's, the interpreter's, NVIDIA's or the program's own."""
+
+from collections.abc import Iterable
+
+from hangdog.model.labels import frame_label, python_label, short_name
+from hangdog.model.threads import Frame, PythonFrame, Thread
+
+SYSTEM_MODULES = ("libc.so", "libc-2", "libpthread", "librt", "ld-", "linux-vdso", "[vdso")
+# With libc's debug info, gdb names no library, so these must be known by name.
+SYSTEM_FUNCTIONS = (
+    *("pthread_", "futex", "lll_", "L_lock", "new_sem_", "sem_", "do_futex", "libc_", "vdso_"),
+    *("clock_", "gettimeofday", "sched_yield", "nanosleep", "usleep", "syscall", "internal_sys"),
+    *("poll", "ppoll", "epoll_", "select", "ioctl", "start_thread", "clone"),
+)
+DRIVER_MODULES = ("libcuda.so", "libnvidia-")
+TOOLKIT_MODULES = ("libcudart", "libcublas", "libcudnn", "libcusparse", "libcufft", "libnccl")
+API_PREFIXES = ("cublas", "cudnn", "cusparse", "cufft", "cuda", "nccl", "cu")
+LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/", "/lib/python3", "<frozen", "torch/")
+
+
+def is_system(frame: Frame) -> bool:
+    if frame.module:
+        return frame.module.startswith(SYSTEM_MODULES)
+    name = (frame.function or "").lstrip("_").removeprefix("GI_").lstrip("_")
+    return not name or name.startswith(SYSTEM_FUNCTIONS)
+
+
+def is_driver(frame: Frame) -> bool:
+    if frame.module:
+        return frame.module.startswith(DRIVER_MODULES)
+    return (frame.function or "").startswith("libcuda_")
+
+
+def is_nvidia(frame: Frame) -> bool:
+    # By name too: the runtime is often linked into the program.
+    toolkit = (frame.module or "").startswith(TOOLKIT_MODULES)
+    return toolkit or is_driver(frame) or api_name(frame) is not None
+
+
+def is_interpreter(frame: Frame) -> bool:
+    if frame.module:
+        return frame.module.startswith(("libpython", "python"))
+    return (frame.function or "").startswith(("Py", "_Py"))
+
+
+def api_name(frame: Frame) -> str | None:
+    """The name of a frame that is an entry point of CUDA, cuBLAS or NCCL."""
+    name = (frame.function or "").partition("(")[0]
+    for prefix in API_PREFIXES:
+        if name.startswith(prefix) and name[len(prefix) : len(prefix) + 1].isupper():
+            return name
+    return None
+
+
+def api_calls(thread: Thread) -> list[str]:
+    """The NVIDIA entry points on a stack, innermost first."""
+    return [name for frame in thread.frames if (name := api_name(frame))]
+
+
+def innermost(frames: Iterable[Frame]) -> Frame | None:
+    """The frame that called into the C library, or that runs."""
+    return next((frame for frame in frames if not is_system(frame)), None)
+
+
+def in_driver(thread: Thread) -> bool:
+    frame = innermost(thread.frames)
+    return frame is not None and is_driver(frame)
+
+
+def own_frame(thread: Thread) -> Frame | None:
+    """The innermost frame of the program's own; None in a thread that NVIDIA's code started."""
+    last = max((i for i, frame in enumerate(thread.frames) if is_nvidia(frame)), default=-1)
+    return innermost(thread.frames[last + 1 :])
+
+
+def own_python_frame(thread: Thread) -> PythonFrame | None:
+    """The innermost Python frame outside installed packages, else the innermost of all."""
+    for frame in thread.python_frames:
+        if not any(folder in (frame.file or "") for folder in LIBRARY_FOLDERS):
+            return frame
+    return thread.python_frames[0] if thread.python_frames else None
+
+
+def caller(thread: Thread) -> str | None:
+    """Where in its own program a thread is: a Python line, else a native function."""
+    if python := own_python_frame(thread):
+        return python_label(python)
+    frame = own_frame(thread)
+    return short_name(frame_label(frame)) if frame else None

@@ -1,0 +1,211 @@
+"""Ranks that wait inside CUDA or a collective with no host lock: who is missing, who differs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from hangdog.diagnosis import cuda_advice, gpus
+from hangdog.diagnosis.case import Case, doing, if_lasting
+from hangdog.diagnosis.cuda_calls import blocks_launches, kind_of_call
+from hangdog.diagnosis.frames import caller
+from hangdog.diagnosis.positions import Position, can_join, inside_of, jobs
+from hangdog.diagnosis.rank_advice import ADVICE
+from hangdog.diagnosis.signs import sign_of
+from hangdog.model.labels import rank_label
+from hangdog.model.report import Cause, Finding, Link, State
+from hangdog.model.threads import Thread
+from hangdog.model.waits import Wait
+
+MOST_GROUPS = 6
+OTHER_RANKS = (
+    "{who} inside {call}, which is normal for a moment. To see why it lasts, collect every rank: "
+    "`hangdog dump LAUNCHER_PID` on each node, or `hangdog dump --slurm-job ID`."
+)
+
+
+def find(case: Case) -> Iterator[Finding]:
+    for job in jobs(case):
+        waiting = [position for position in job if position.inside]
+        outside = [p for p in job if not p.inside and can_join(case, p.thread)]
+        if all(position.thread.motion == "moving" for position in waiting):
+            continue
+        if any(p.thread.id in case.explained and p.inside == "cuda" for p in waiting):
+            continue  # the driver's lock, or a stopped process, already accounts for the wait
+        if finding := _judge(case, waiting, outside):
+            yield finding
+
+
+def _judge(case: Case, waiting: list[Position], outside: list[Position]) -> Finding | None:
+    stuck = [position for position in waiting if position.thread.motion != "moving"]
+    kinds = {position.inside for position in stuck}
+    if "abort" in kinds:
+        return _blameless(case, "peer-lost", stuck, "a communicator is being aborted")
+    if dead := [position for position in outside if position.thread.state == "exited"]:
+        return _missing(case, "peer-lost", "failed", stuck, dead, "exited")
+    if len(stuck) < len(waiting):
+        return None  # a rank that keeps calling CUDA is at work, and may yet arrive
+    if missing := [p for p in outside if "cuda" not in kinds or _surely_outside(p.thread)]:
+        return _for_missing(case, stuck, missing)
+    if kinds == {"bootstrap"}:
+        return _blameless(case, "bootstrap-network", stuck, "the ranks cannot connect")
+    if len(stuck) == 1 and not stuck[0].thread.motion:
+        who = f"{_who(case, stuck)} waits"
+        case.gaps.append(OTHER_RANKS.format(who=who, call=stuck[0].call or "CUDA"))
+        return None
+    if "cuda" in kinds:
+        return _on_gpus(case, stuck)
+    return _mismatch(case, stuck) or _blameless(
+        case, "no-progress", stuck, "every rank in this report waits in the same collective"
+    )
+
+
+def _surely_outside(thread: Thread) -> bool:
+    """Python frames alone cannot show it: any line may be a launch that blocks, and that spins."""
+    return bool(thread.frames) or thread.state == "sleeping" or sign_of(thread) is not None
+
+
+def _for_missing(case: Case, stuck: list[Position], missing: list[Position]) -> Finding | None:
+    threads = [position.thread for position in missing]
+    late = {thread.id for thread in threads}
+    ranks = {thread.rank for thread in threads}
+    for finding in case.findings:
+        ours = late.intersection(finding.threads) or ranks.issubset(finding.ranks)
+        if ours and finding.state == "slow":
+            finding.victims += [position.thread.id for position in stuck]
+            finding.details.append(f"Waiting for it meanwhile: {_who(case, stuck)}")
+            case.explained.update(finding.victims)
+            return None
+    state: State = "slow" if all(_works(case, thread) for thread in threads) else "stall"
+    verb = "has" if len(missing) == 1 else "have"
+    return _missing(
+        case, "collective-missing-rank", state, stuck, missing, f"{verb} not reached the collective"
+    )
+
+
+def _works(case: Case, thread: Thread) -> bool:
+    """Busy in changing places in every sample, and not in a server's idle loop."""
+    if thread.motion != "moving":
+        return False
+    views = [t for sample in case.samples for t in sample.threads if t.id == thread.id]
+    if any((sign := sign_of(view)) and sign.activity == "idle" for view in views):
+        return False
+    return any(inside_of(view).inside for view in views) or all(
+        view.state in ("running", "blocked") for view in views
+    )
+
+
+def _missing(
+    case: Case, cause: Cause, state: State, stuck: list[Position], late: list[Position], what: str
+) -> Finding:
+    holders = [position.thread.id for position in late]
+    why = "it is outside the call in which its peers wait"
+    for position in stuck:
+        wait = Wait(position.thread.id, "collective", position.call, holders, "inferred", why)
+        case.inferred_waits.append(wait)
+    chain = _groups(case, stuck) + [
+        Link(f"for {_who(case, group)}", text, "inferred", 1)
+        for text, group in _by(late, [doing(position.thread) for position in late])
+    ]
+    place = caller(late[0].thread)
+    summary = f"{_who(case, late)} {what}" + (f": it is in {place}" if place else "")
+    return _finding(case, cause, state, summary, chain, holders, stuck)
+
+
+def _mismatch(case: Case, stuck: list[Position]) -> Finding | None:
+    calls = [position.call or "" for position in stuck]
+    if "a collective" in calls or {"send", "recv"} & set(calls):
+        return None  # unnamed, or point to point, where the two sides differ by design
+    groups = _by(stuck, calls)
+    if len(groups) == 1:
+        return None
+    (usual, most), (_, next_most), *_ = groups
+    # With no majority there is no telling which side is wrong.
+    odd = [p for _, group in groups[1:] for p in group] if len(most) > len(next_most) else []
+    if odd:
+        place = caller(odd[0].thread)
+        summary = f"{_who(case, odd)} called {odd[0].call}" + (f" in {place}" if place else "")
+        summary += f" where {_who(case, most)} called {usual}"
+    else:
+        summary = "the ranks called different collectives: " + ", ".join(c for c, _ in groups)
+    culprits = [position.thread.id for position in odd]
+    for position in most if odd else ():
+        why = "it waits in another collective"
+        case.inferred_waits.append(
+            Wait(position.thread.id, "collective", usual, culprits, "inferred", why)
+        )
+    return _finding(
+        case, "collective-mismatch", "stall", summary, _groups(case, stuck), culprits, stuck
+    )
+
+
+def _on_gpus(case: Case, stuck: list[Position]) -> Finding:
+    threads = [position.thread for position in stuck]
+    readings = gpus.readings(case, threads)
+    why = "it waits inside CUDA"
+    for thread in threads:
+        case.inferred_waits.append(Wait(thread.id, "gpu", evidence="inferred", reason=why))
+    chain = [*_groups(case, stuck), Link("for the GPU", str(readings), "inferred", 1)]
+    blocked = [
+        thread.id
+        for thread in threads
+        if blocks_launches(case.environment(thread))
+        and kind_of_call(thread) == "launch"
+        and any("nccl" in f"{frame.function} {frame.module}" for frame in thread.frames)
+    ]
+    cause: Cause = "cuda-launch-blocking" if blocked else "gpu-kernel-stuck"
+    summary = cuda_advice.TITLES.get(cause, "every rank waits for its GPU, and none is missing")
+    state: State = "unknown" if readings.at_work else "stall"
+    finding = _finding(case, cause, state, summary, chain, blocked, stuck)
+    if readings.at_work:
+        finding.details.append("The GPUs show memory traffic: this may be a long, healthy kernel")
+    return finding
+
+
+def _blameless(case: Case, cause: Cause, stuck: list[Position], summary: str) -> Finding:
+    return _finding(case, cause, "stall", summary, _groups(case, stuck), [], stuck)
+
+
+def _finding(
+    case: Case,
+    cause: Cause,
+    state: State,
+    summary: str,
+    chain: list[Link],
+    culprits: list[str],
+    stuck: list[Position],
+) -> Finding:
+    blamed = set(culprits)
+    return Finding(
+        cause=cause,
+        state=if_lasting(state, (position.thread for position in stuck)),
+        evidence="inferred",
+        summary=summary,
+        chain=chain,
+        advice=ADVICE.get(cause) or cuda_advice.ADVICE[cause],
+        threads=culprits,
+        ranks=case.ranks(culprits),
+        victims=[position.thread.id for position in stuck if position.thread.id not in blamed],
+    )
+
+
+def _groups(case: Case, stuck: list[Position]) -> list[Link]:
+    texts = [
+        f"waiting in {p.call or 'CUDA'}" + (f" under {at}" if (at := caller(p.thread)) else "")
+        for p in stuck
+    ]
+    return [Link(_who(case, group), text, "observed") for text, group in _by(stuck, texts)][
+        :MOST_GROUPS
+    ]
+
+
+def _by(positions: list[Position], keys: list[str]) -> list[tuple[str, list[Position]]]:
+    """Largest group first."""
+    groups: dict[str, list[Position]] = defaultdict(list)
+    for position, key in zip(positions, keys, strict=True):
+        groups[key].append(position)
+    return sorted(groups.items(), key=lambda item: -len(item[1]))
+
+
+def _who(case: Case, positions: list[Position]) -> str:
+    ids = [position.thread.id for position in positions]
+    ranks = case.ranks(ids)
+    return rank_label(ranks) if len(ranks) == len(ids) else case.label(*ids)

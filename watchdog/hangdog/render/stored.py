@@ -1,0 +1,41 @@
+"""A report as JSON, and as a folder that holds it in every form."""
+
+import os
+
+import msgspec
+
+from hangdog.errors import HangdogError
+from hangdog.files import private_folder, write_atomically
+from hangdog.model.report import FORMAT, Report
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def to_json(report: Report) -> bytes:
+    return msgspec.json.encode(report) + b"\n"
+
+
+def from_json(data: bytes) -> Report:
+    try:
+        version = msgspec.json.decode(data, type=_Header).format
+        if version > FORMAT:
+            raise HangdogError(
+                f"the report has format {version}, and this hangdog reads up to {FORMAT}",
+                "Upgrade hangdog.",
+            )
+        return msgspec.json.decode(data, type=Report)
+    except msgspec.DecodeError as error:
+        raise HangdogError(f"not a whole hangdog report: {error}") from None
+
+
+def save(report: Report, folder: str | os.PathLike[str]) -> None:
+    from hangdog.render.html import to_html
+    from hangdog.render.text import to_text
+
+    private_folder(folder)
+    # The JSON goes first: the other two can be made again from it.
+    write_atomically(os.path.join(folder, "report.json"), to_json(report))
+    write_atomically(os.path.join(folder, "report.txt"), to_text(report, all_threads=True).encode())
+    write_atomically(os.path.join(folder, "report.html"), to_html(report).encode())
