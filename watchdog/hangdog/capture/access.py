@@ -98,8 +98,8 @@ def explain(
         )
     if capabilities & _CAP_SYS_PTRACE and (mine or capabilities & _CAP_READ_ANY_FILE):
         return (
-            "We hold the capabilities, so AppArmor, SELinux or a user namespace refuses. Run hangdog "
-            "on the host, or under the target's own profile; `sudo dmesg | grep -i denied` names it."
+            "We hold the capabilities, so AppArmor, SELinux or a user namespace refuses "
+            "(`sudo dmesg | grep -i denied`). Run hangdog on the host, or in the target's profile."
         )
     cures = {
         "kubernetes": "Give this container `securityContext: {runAsUser: 0, capabilities: "

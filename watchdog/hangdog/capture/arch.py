@@ -21,10 +21,8 @@ class X86_64:
     user_registers = (10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16)
     user_register_count = 27
     user_syscall_number = 15  # orig_rax
-    user_thread_pointer = 21  # fs_base
 
     # `struct elf_prstatus` and `struct elf_prpsinfo` (Linux 6.1, linux/elfcore.h).
-    prstatus_signal = 12
     prstatus_tid = 32
     prstatus_registers = 112
     prpsinfo_pid = 24

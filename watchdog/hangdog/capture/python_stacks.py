@@ -1,4 +1,4 @@
-"""Turns py-spy's output into Python frames, each under its own native thread."""
+"""Puts Python frames, from py-spy or PyStack, under their native threads."""
 
 from typing import NamedTuple
 
@@ -29,7 +29,15 @@ class _Thread(msgspec.Struct):
     thread_name: str | None = None
 
 
-def parse(output: bytes, view: ProcessView) -> dict[int, PythonStack]:
+def attach(stacks: dict[int, PythonStack], view: ProcessView) -> None:
+    for tid, thread in view.threads.items():
+        thread.python_frames, thread.holds_gil, name = stacks.get(tid, ((), False, None))
+        # Before 3.14, Python does not tell the kernel its threads' names.
+        if name and name != "MainThread" and thread.name in (None, view.process.name):
+            thread.name = name
+
+
+def from_py_spy(output: bytes, view: ProcessView) -> dict[int, PythonStack]:
     """By tid. Raises ValueError with py-spy's own reason where it gave no stacks."""
     try:
         threads = msgspec.json.decode(output, type=list[_Thread])

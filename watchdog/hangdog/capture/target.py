@@ -111,16 +111,11 @@ class Target:
         """Without new output from py-spy, the process has not run, and the last one stands."""
         if output is not None:
             try:
-                self._python, self._python_gap = python_stacks.parse(output, self), None
+                self._python, self._python_gap = python_stacks.from_py_spy(output, self), None
             except ValueError as reason:
                 self._python, self._python_gap = None, str(reason)
-        if self._python is None:
-            return
-        for tid, thread in self.threads.items():
-            thread.python_frames, thread.holds_gil, name = self._python.get(tid, ((), False, None))
-            # Before 3.14, Python does not tell the kernel its threads' names.
-            if name and name != "MainThread" and thread.name == self.process.name:
-                thread.name = name
+        if self._python is not None:
+            python_stacks.attach(self._python, self)
 
     def read_holders(self, ids: Collection[str]) -> None:
         holders = [task for task in self._tasks.values() if not task.frames and task.id in ids]
