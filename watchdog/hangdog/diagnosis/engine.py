@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from hangdog.diagnosis import driver_lock, no_progress, ranks, slow, stopped
+from hangdog.diagnosis import driver_lock, locks, no_progress, nodes, ranks, slow, stopped
 from hangdog.diagnosis.case import Case
 from hangdog.diagnosis.idle import idle_threads
 from hangdog.diagnosis.ranking import rank_findings, signature
@@ -12,10 +12,12 @@ from hangdog.model.snapshot import Snapshot
 
 # In order: a later family leaves alone the threads that an earlier one has explained.
 FAMILIES: tuple[Callable[[Case], Iterable[Finding]], ...] = (
+    nodes.find,
     stopped.find,
     slow.find,
     driver_lock.find,
     ranks.find,
+    locks.find,
     no_progress.find,
 )
 

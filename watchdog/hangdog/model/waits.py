@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from hangdog.model.threads import Thread
+
 # "observed" is read from the lock or the kernel. Anything else is "inferred", with its reason.
 Evidence = Literal["observed", "inferred"]
 
@@ -22,6 +24,8 @@ WaitKind = Literal[
     # These wait for a thread or a process to end.
     "join",
     "waitpid",
+    # For the process at the other end to read, write or close it.
+    "pipe",
     # These have no holder, and healthy threads idle in them.
     "condvar",
     "semaphore",
@@ -37,7 +41,7 @@ WaitKind = Literal[
 THREAD_LOCKS = frozenset(
     {"mutex", "rwlock", "once", "static-init", "stdio", "malloc", "loader", "gil"}
 )
-PROCESS_WAITS = frozenset({"flock", "fcntl", "waitpid"})
+PROCESS_WAITS = frozenset({"flock", "fcntl", "waitpid", "pipe"})
 
 
 class Wait(Struct, gc=False):
@@ -48,6 +52,8 @@ class Wait(Struct, gc=False):
     evidence: Evidence = "observed"
     reason: str | None = None  # why it is inferred, or why no holder is known
     mode: Literal["read", "write"] | None = None
+    readers: int | None = None  # how many hold an rwlock for reading
+    shared: bool = False  # other processes can reach it
     timed: bool = False  # the waiter gives up by itself
     time_left: float | None = None  # seconds until it does
     handovers: int | None = None  # how often the lock has changed hands, where it counts that
@@ -56,3 +62,9 @@ class Wait(Struct, gc=False):
     abandoned: Literal["exited", "forked"] | None = None  # what became of a holder that is gone
     recorded_holder: int | None = None  # the id in the lock, where it is no thread of the report
     suspects: list[str] = []  # Thread.id of those who may hold it; always inferred
+
+
+def is_plain_acquire(thread: Thread) -> bool:
+    """Whether a "python-lock" is taken as a lock. Events, queues and joins use them too."""
+    top = thread.python_frames[0] if thread.python_frames else None
+    return bool(top and not (top.file or "").endswith(("threading.py", "futures/thread.py")))

@@ -11,12 +11,12 @@ from hangdog.capture.waits.children import child_wait
 from hangdog.capture.waits.decode import decode
 from hangdog.capture.waits.files import file_wait
 from hangdog.capture.waits.futex import Futex, futex_of
-from hangdog.capture.waits.owners import name_owner
+from hangdog.capture.waits.owners import name_owner, note_fork
 from hangdog.capture.waits.site import Site, site_of
 from hangdog.capture.waits.sleeper import Lock, Sleeper
 from hangdog.capture.waits.suspects import infer_holder
 from hangdog.model.threads import Frame
-from hangdog.model.waits import THREAD_LOCKS, Wait
+from hangdog.model.waits import THREAD_LOCKS, Wait, is_plain_acquire
 
 _PROCESS_WAITS = {"flock": file_wait, "fcntl": file_wait, "wait4": child_wait, "waitid": child_wait}
 
@@ -72,9 +72,16 @@ def _alike(view: ProcessView, futexes: dict[int, Futex]) -> Iterable[tuple[Sleep
 
 def _wait(lock: Lock, sleeper: Sleeper, queue: set[int], views: Sequence[ProcessView]) -> Wait:
     wait = Wait("", lock.kind, hex(lock.address), reason=lock.reason, mode=lock.mode)
-    wait.handovers = lock.handovers
+    wait.handovers, wait.readers = lock.handovers, lock.readers or None
+    # libstdc++ never marks its futexes private.
+    wait.shared = not sleeper.futex.private and lock.kind not in ("join", "static-init")
     if lock.owner:
         name_owner(wait, lock, sleeper.view, views)
     elif lock.kind in THREAD_LOCKS:
         infer_holder(wait, lock, sleeper, queue)
+        note_fork(wait, sleeper.view)
+    elif (
+        lock.kind == "python-lock" and not sleeper.futex.timed and is_plain_acquire(sleeper.thread)
+    ):
+        note_fork(wait, sleeper.view)
     return wait

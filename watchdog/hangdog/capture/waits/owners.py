@@ -31,6 +31,16 @@ def name_owner(wait: Wait, lock: Lock, view: ProcessView, views: Sequence[Proces
         _mark_gone(wait, lock.owner, view)
 
 
+def note_fork(wait: Wait, view: ProcessView) -> None:
+    """A lock with no recorded holder, in a lone thread forked from a parent that has more."""
+    if len(view.threads) > 1 or wait.holders or wait.shared or not view.live:
+        return
+    parent = machine.forked_from(view.process.pid or 0)
+    if parent and len(procfs.thread_ids(parent)) > 1:
+        wait.abandoned, wait.evidence, wait.suspects = "forked", "inferred", []
+        wait.reason = f"it records no holder, and the fork left the threads of pid {parent} behind"
+
+
 def main_threads(views: Iterable[ProcessView]) -> list[str]:
     """Where a whole process is waited for, its main thread stands for it."""
     found = (view.threads.get(view.process.pid or 0) for view in views)

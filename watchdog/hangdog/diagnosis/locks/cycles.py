@@ -1,0 +1,153 @@
+"""Waits that lead back to where they began."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from hangdog.diagnosis.locks import advice, words
+from hangdog.diagnosis.locks.graph import Graph
+from hangdog.model.report import Finding, Link, State
+from hangdog.model.threads import Thread
+from hangdog.model.waits import PROCESS_WAITS, Wait
+
+# A timeout that is further off than this is a safety net, and no back-off.
+BACK_OFF_SECONDS = 10
+
+
+def find(graph: Graph) -> Iterator[Finding]:
+    """Cycles among threads come first: those through whole processes are less sure."""
+    successors = {w.waiter: w.holders for w in graph.edges.values() if w.kind not in PROCESS_WAITS}
+    yield from _judge_all(graph, successors)
+    waiters: dict[str, list[str]] = defaultdict(list)
+    free = [wait for wait in graph.edges.values() if wait.waiter not in graph.settled]
+    for wait in free:
+        waiters[graph.threads[wait.waiter].process].append(wait.waiter)
+    if any(wait.kind in PROCESS_WAITS for wait in free):
+        yield from _judge_all(graph, {w.waiter: _successors(graph, w, waiters) for w in free})
+
+
+def _successors(graph: Graph, wait: Wait, waiters: dict[str, list[str]]) -> list[str]:
+    if wait.kind not in PROCESS_WAITS:
+        return wait.holders
+    return [waiter for holder in wait.holders for waiter in waiters[graph.threads[holder].process]]
+
+
+def _judge_all(graph: Graph, successors: dict[str, list[str]]) -> Iterator[Finding]:
+    for members in cycles_in(successors):
+        graph.settled.update(members)  # one that comes and goes is no lock held, either
+        if finding := _judge(graph, [graph.edges[member] for member in members]):
+            yield finding
+
+
+def cycles_in(successors: dict[str, list[str]]) -> Iterator[list[str]]:
+    """Cycles that share no node, by a depth-first walk."""
+    done: set[str] = set()
+    for start in successors:
+        path = {} if start in done else {start: iter(successors[start])}
+        while path:
+            node = next(reversed(path))
+            following = next((n for n in path[node] if n in successors and n not in done), None)
+            if following is None:
+                done.add(path.popitem()[0])
+            elif following in path:
+                cycle = [path.popitem()[0]]
+                while cycle[-1] != following:
+                    cycle.append(path.popitem()[0])
+                done.update(cycle)
+                yield cycle[::-1]
+            else:
+                path[following] = iter(successors[following])
+
+
+def _judge(graph: Graph, cycle: list[Wait]) -> Finding | None:
+    state = _state_of_edges(graph, cycle)
+    if state is None:
+        return None
+    case, members = graph.case, [wait.waiter for wait in cycle]
+    victims = case.behind(members)
+    finding = _finding(graph, cycle, state, victims)
+    if any(wait.timed for wait in cycle):
+        finding.state = _state_with_timeouts(graph, cycle, state)
+        finding.advice = advice.TIMED + finding.advice
+    if rescuers := _rescuers(graph, cycle, {*members, *victims}):
+        if _is_ordinary(graph, cycle):
+            return None
+        idle = all(thread.motion in ("still", "polling") for thread in rescuers)
+        finding.state = "stall" if idle and finding.state != "unknown" else "unknown"
+        finding.evidence = "inferred"
+        label = case.label(*(thread.id for thread in rescuers))
+        finding.details.append(f"Part of the wait is for a whole process, so {label} may end it")
+    return finding
+
+
+def _state_of_edges(graph: Graph, cycle: list[Wait]) -> State | None:
+    """None for a cycle that was never there, or that dissolves by itself."""
+    threads = [graph.threads[wait.waiter] for wait in cycle]
+    confirmed = all(wait.confirmed for wait in cycle)
+    if graph.one_sample:
+        return "deadlock" if confirmed and words.evidence_of(cycle) == "observed" else "unknown"
+    # One still member pins the rest, however often signals wake those.
+    if all(map(graph.lasting, cycle)) and any(thread.motion == "still" for thread in threads):
+        return "deadlock"
+    if not confirmed or any(wait.timed for wait in cycle) or all(map(graph.always_seen, cycle)):
+        return None
+    # It closed while we watched.
+    held = all(len(graph.history(wait)) > 1 and graph.unchanged(wait, last=2) for wait in cycle)
+    return "deadlock" if held and not all(graph.woke(t, last=2) for t in threads) else "unknown"
+
+
+def _state_with_timeouts(graph: Graph, cycle: list[Wait], state: State) -> State:
+    timed = [wait for wait in cycle if wait.timed]
+    far_off = all((wait.time_left or 0) > BACK_OFF_SECONDS for wait in timed)
+    # Timing out and trying again gets nowhere unless the thread lets go of its own lock between.
+    untimed_still = any(graph.threads[w.waiter].motion == "still" for w in cycle if not w.timed)
+    retries = untimed_still and all(graph.threads[w.waiter].motion == "polling" for w in timed)
+    return (
+        "stall" if state == "deadlock" and (far_off or retries or graph.work_pending) else "unknown"
+    )
+
+
+def _rescuers(graph: Graph, cycle: list[Wait], stuck: set[str]) -> list[Thread]:
+    """Any thread of a process can unlock its files or end it."""
+    processes = {
+        graph.threads[holder].process
+        for wait in cycle
+        if wait.kind in PROCESS_WAITS
+        for holder in wait.holders
+    }
+    return [thread for process in sorted(processes) for thread in graph.can_act(process, stuck)]
+
+
+def _is_ordinary(graph: Graph, cycle: list[Wait]) -> bool:
+    """A thread that queues behind a sibling's file lock, or a parent with other children."""
+    wide = [wait for wait in cycle if wait.kind in PROCESS_WAITS]
+    one_process = len({graph.threads[wait.waiter].process for wait in cycle}) == 1
+    choice = any(wait.kind in ("waitpid", "pipe") and len(wait.holders) > 1 for wait in wide)
+    return choice or (one_process and len(wide) == 1)
+
+
+def _finding(graph: Graph, cycle: list[Wait], state: State, victims: list[str]) -> Finding:
+    case, members = graph.case, [wait.waiter for wait in cycle]
+    first, last = cycle[0], cycle[-1]
+    if len(cycle) == 1:
+        summary = f"{case.label(first.waiter)} waits for {words.noun(first)}, which it holds itself"
+    else:
+        summary = f"{case.label(*members)} wait for each other"
+    cause = words.cause_of(cycle, "lock-cycle")
+    if cause != "lock-cycle":
+        through = next(w for w in cycle if w.kind == ("gil" if cause == "gil-cycle" else "loader"))
+        summary += f", through {words.noun(through)}" * (len(cycle) > 1)
+    end = Link(words.holder(case, last, first.waiter), "which closes the cycle", last.evidence)
+    locks = sum(wait.kind not in ("join", "waitpid", "pipe") for wait in cycle)
+    general = advice.SELF if len(cycle) == 1 else advice.ORDER if locks > 1 else []
+    return Finding(
+        cause=cause,
+        state=state,
+        evidence=words.evidence_of(cycle),
+        summary=summary,
+        chain=words.chain(case, [first], cycle[1:], end),
+        details=words.reasons(case, cycle) + words.behind(case, victims),
+        advice=advice.for_kinds(cycle) + general,
+        threads=members,
+        ranks=case.ranks(members),
+        victims=victims,
+    )

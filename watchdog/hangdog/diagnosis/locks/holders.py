@@ -1,0 +1,86 @@
+"""What a holder that waits for no lock is up to: at rest by design, at work, or stuck."""
+
+from collections.abc import Sequence
+
+from hangdog.diagnosis.frames import in_driver, innermost, is_interpreter, is_system
+from hangdog.diagnosis.locks.graph import SIGNAL_WAITS, Graph
+from hangdog.model.report import State
+from hangdog.model.threads import Frame, Thread
+from hangdog.model.waits import Wait
+
+# Parts of the names of system calls, and of their wrappers in a paste.
+WAITS_FOR_WORK = ("poll", "select", "recv", "read", "msgrcv", "receive", "cond_", "sem_", "futex")
+TRANSFERS = ("read", "recv", "write", "send", "splice", "sync")
+# A polling loop fits in this many bytes of code. A computation ranges further.
+TIGHT_LOOP = 512
+
+
+def leads_pool(graph: Graph, holder: Thread, queue: Sequence[Wait]) -> bool:
+    """One of a pool waits for work with the lock held, and its peers queue for their turn."""
+    if graph.work_pending or queue[0].kind in ("gil", "loader", "once", "static-init", "malloc"):
+        return False
+    call = _call(holder)
+    if "accept" in call:
+        return True
+    if not any(part in call for part in WAITS_FOR_WORK):
+        return False
+    return all(_is_peer(holder, graph.threads[wait.waiter]) for wait in queue)
+
+
+def _call(thread: Thread) -> str:
+    if thread.syscall and thread.syscall != "restart_syscall":
+        return thread.syscall
+    names = [frame.function or "" for frame in thread.frames[:3]]
+    return " ".join(name.replace("thread", "") for name in names)  # which has "read" in it
+
+
+def _is_peer(holder: Thread, waiter: Thread) -> bool:
+    """Whether the two threads were started to do the same job."""
+    if holder.python_frames and waiter.python_frames:
+        top = waiter.python_frames[0]
+        return any((f.function, f.file) == (top.function, top.file) for f in holder.python_frames)
+    own = {_function(frame) for frame in holder.frames}
+    # The innermost frames may be a lock's wrappers, and the outermost a thread library's.
+    return any(_function(frame) in own for frame in waiter.frames if _is_program(frame))
+
+
+def _is_program(frame: Frame) -> bool:
+    runtime = (frame.module or "").startswith(("libstdc++", "libc++")) or is_interpreter(frame)
+    return not (is_system(frame) or runtime or frame.function == "_start")
+
+
+def _function(frame: Frame) -> object:
+    return frame.module, frame.entry or frame.function or frame.address
+
+
+def state_of(graph: Graph, holder: Thread) -> State:
+    """What it makes of a lock that it has kept through all the samples."""
+    if holder.motion is None:
+        return "unknown"
+    if holder.motion == "moving" or _computes(graph, holder) or _transfers(holder):
+        return "slow"
+    return "unknown" if _helpers_work(graph, holder) else "stall"
+
+
+def _computes(graph: Graph, holder: Thread) -> bool:
+    """It stays in one function, but that is an interpreter's loop or the like, and no spin."""
+    if holder.motion != "spinning" or in_driver(holder):
+        return False
+    frames = (innermost(view.frames) for view in graph.views(holder))
+    places = [f.address for f in frames if f and f.address and not is_interpreter(f)]
+    return bool(places) and max(places) - min(places) > TIGHT_LOOP
+
+
+def _transfers(holder: Thread) -> bool:
+    """A read or a write that keeps returning is moving data."""
+    return holder.motion == "polling" and any(part in (holder.syscall or "") for part in TRANSFERS)
+
+
+def _helpers_work(graph: Graph, holder: Thread) -> bool:
+    """It may be waiting for a result from the threads or children that are computing."""
+    call = _call(holder)
+    if holder.motion == "spinning" or "sleep" in call or call in SIGNAL_WAITS:
+        return False
+    case = graph.case
+    threads = (t for process in case.family_tree(holder.process) for t in case.threads_of[process])
+    return any(t.motion == "moving" and t.state == "running" for t in threads)
