@@ -1,0 +1,70 @@
+"""Reads the machine's facts from the libraries that this process has really loaded."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterable
+
+from cuda.bindings import driver
+
+from hangdog.capture import elf
+from repro.gpu import blas, cuda
+from repro.gpu.cuda import call
+from repro.gpu.libraries import mapped
+from repro.machine import Gpu, Library, Machine
+
+
+def describe(name: str) -> Machine:
+    """Needs no context, and so changes nothing about a trial."""
+    supported = cuda.version()
+    # The installer names the file after the driver, as in libcuda.so.535.54.03.
+    release = re.search(r"\d{3}\.[\d.]+$", mapped("libcuda")[0].name)
+    return Machine(
+        name=name,
+        simulated=name != "real",
+        version=release and release[0],
+        cuda=_library("libcuda", (supported // 1000, supported // 10 % 100)),
+        cublas=_library("libcublas", blas.version()),
+        nccl=_nccl(),
+        loading=cuda.loading_mode(),
+        gpus=tuple(map(_gpu, range(cuda.device_count()))),
+        kernel=os.uname().release,
+        glibc=(os.confstr("CS_GNU_LIBC_VERSION") or "").removeprefix("glibc "),
+    )
+
+
+def _nccl() -> Library | None:
+    if not mapped("libnccl"):
+        return None
+    from repro.gpu import nccl
+
+    return _library("libnccl", nccl.version())
+
+
+def _gpu(index: int) -> Gpu:
+    device, attributes = call(driver.cuDeviceGet, index), driver.CUdevice_attribute
+    major, minor = (
+        call(driver.cuDeviceGetAttribute, attribute, device)
+        for attribute in (
+            attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+            attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+        )
+    )
+    return Gpu(
+        name=call(driver.cuDeviceGetName, 256, device).partition(b"\0")[0].decode(),
+        uuid=f"GPU-{uuid.UUID(bytes=bytes(call(driver.cuDeviceGetUuid, device).bytes))}",
+        capability=f"{major}.{minor}",
+        memory_bytes=call(driver.cuDeviceTotalMem, device),
+    )
+
+
+def _library(stem: str, version: Iterable[int]) -> Library:
+    with open(mapped(stem)[0], "rb") as file:
+
+        def read(position: int, size: int) -> bytes:
+            return os.pread(file.fileno(), size, position)
+
+        header = elf.header(read)
+        notes = [s for s in elf.segments(read, header) if s.type == elf.PT_NOTE] if header else []
+        ids = (elf.build_id(read(note.offset, note.file_size)) for note in notes)
+        return Library(".".join(map(str, version)), next(filter(None, ids), None))

@@ -1,0 +1,99 @@
+"""Loads NVIDIA's libraries or the stand-ins, never a mixture, and says what is missing."""
+
+import ctypes
+from importlib.util import find_spec
+from pathlib import Path
+
+from hangdog.errors import HangdogError
+from repro.drivers import SIMULATE_INSTEAD, installed_folder
+
+_OLDEST_CUDA = 12000  # cuLibraryLoadData
+_INSTALL = "Install hangdog with the extra cu12 or cu13, whichever CUDA nvidia-smi shows."
+_REPAIR = (
+    "Check that nvidia-smi works here, and CUDA_VISIBLE_DEVICES; a container needs its GPUs passed "
+    "in (docker run --gpus all). `hangdog doctor` says more."
+)
+
+
+def load(driver: str, gpus: int) -> None:
+    """Load all that a run on so many GPUs needs, without initialising CUDA: a fork may follow."""
+    for package in ("cuda", "nvmath", "cupy_backends", "numpy"):
+        if not find_spec(package):
+            raise HangdogError(f"the Python package {package} is not installed", _INSTALL)
+    if driver == "real":
+        _load_real(gpus)
+    else:
+        _load_stand_ins()
+
+
+def start(driver: str, gpus: int) -> None:
+    """Initialise CUDA, and refuse a machine that cannot do the run."""
+    from repro.gpu import blas, cuda
+
+    try:
+        cuda.initialise()
+    except cuda.CudaError as error:
+        raise _unusable(f"the NVIDIA driver does not work: {error}", _REPAIR) from None
+    supported, found = cuda.version(), cuda.device_count()
+    if supported < _OLDEST_CUDA:
+        raise _unusable("this driver is older than CUDA 12.0", "Use driver 525 or newer.")
+    if found < gpus:
+        raise HangdogError(
+            f"{gpus} GPUs are needed and CUDA shows {found}",
+            f"Ask for fewer, or run the ranks on one GPU: --gpus 1 --ranks {max(gpus, 2)}.",
+        )
+    if driver == "real" and blas.version()[0] > (major := supported // 1000):
+        raise HangdogError(
+            f"cuBLAS {blas.version()[0]} is too new for this driver, which supports CUDA {major}",
+            f"Install hangdog with the extras cu{major} and libs-cu{major}, in a new environment.",
+        )
+    _check_origin(driver)
+
+
+def mapped(stem: str) -> list[Path]:
+    """The files of a library, such as "libcuda", that this process has loaded."""
+    lines = Path("/proc/self/maps").read_text(errors="surrogateescape").splitlines()
+    return sorted({Path(line.split(None, 5)[5]) for line in lines if f"/{stem}.so" in line})
+
+
+def _load_stand_ins() -> None:
+    import cuda.bindings
+
+    major = cuda.bindings.__version__.partition(".")[0]
+    # By absolute path and before any binding, which would prefer an installed wheel's library.
+    for name in ("cuda.so.1", f"cublasLt.so.{major}", f"cublas.so.{major}", "nccl.so.2"):
+        ctypes.CDLL(str(installed_folder("hangdog_sim") / f"lib{name}"))
+
+
+def _load_real(gpus: int) -> None:
+    from cuda.pathfinder import load_nvidia_dynamic_lib
+
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError as error:
+        raise _unusable(f"cannot load the NVIDIA driver: {error}", _REPAIR) from None
+    for name, title in (("cublas", "cuBLAS"), ("nccl", "NCCL")):
+        try:
+            load_nvidia_dynamic_lib(name)
+        except (RuntimeError, OSError) as error:
+            if name == "nccl" and gpus == 1:
+                continue
+            raise HangdogError(
+                f"cannot load {title}: {str(error).splitlines()[0]}",
+                f"Put your {title} on LD_LIBRARY_PATH, or add the extra libs-cu12 or libs-cu13.",
+            ) from None
+
+
+def _check_origin(driver: str) -> None:
+    stand_ins = installed_folder("hangdog_sim").resolve()
+    for stem in ("libcuda", "libcublasLt", "libcublas", "libnccl"):
+        for path in mapped(stem):
+            if (path.parent == stand_ins) == (driver == "real"):
+                raise HangdogError(
+                    f"{path} was loaded, which does not belong to --driver {driver}",
+                    "Take it out of LD_LIBRARY_PATH and LD_PRELOAD.",
+                )
+
+
+def _unusable(cause: str, remedy: str) -> HangdogError:
+    return HangdogError(cause, f"{remedy}\n{SIMULATE_INSTEAD}")

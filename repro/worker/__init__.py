@@ -1,0 +1,1 @@
+"""Inside a trial's process: rank threads, the transformer block, triggers and mitigations."""

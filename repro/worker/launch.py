@@ -1,0 +1,81 @@
+"""Starts a trial's rank threads, in one process or in one for each GPU."""
+
+import os
+import time
+from collections.abc import Sequence
+
+from repro.gpu import facts, libraries
+from repro.messages import Job, Ready, Run, Started
+from repro.worker.link import Link, name_thread
+from repro.worker.loop import Loop
+from repro.worker.rank import Rank
+from repro.worker.schedule import ForcedSchedule
+from repro.worker.team import Team
+
+
+def run(job: Job, task: Run, link: Link) -> None:
+    scenario = task.scenario
+    if not scenario.one_gpu:
+        import repro.gpu.nccl  # noqa: F401 (once, before a fork, and not as start-up time)
+    team = Team(scenario, link)
+    if scenario.mitigation != "process-per-gpu":
+        Process(job, task, team).run(range(scenario.ranks))
+        return
+    parent = os.getpid()
+    for number in range(scenario.ranks):
+        if os.fork() == 0:  # safe, because nothing has initialised CUDA
+            link.tie_to(parent)
+            link.guarded(Process(job, task, team).run, [number])
+            os._exit(0)
+    for _ in range(scenario.ranks):
+        if code := os.waitstatus_to_exitcode(os.wait()[1]):
+            raise RuntimeError(f"a rank's process ended with status {code}")
+
+
+class Process:
+    """The ranks that live in this process."""
+
+    def __init__(self, job: Job, task: Run, team: Team) -> None:
+        self._job, self._team = job, team
+        self._began = time.monotonic()
+        self._ranks: dict[int, Rank] = {}
+        self._single = team.scenario.mitigation == "single-thread"
+        forced = team.scenario.schedule == "forced" and not self._single
+        self._schedule = ForcedSchedule(team, task.settle) if forced else None
+
+    def run(self, numbers: Sequence[int]) -> None:
+        link, leads = self._team.link, self._team.scenario.leader in numbers
+        libraries.start(self._job.driver, self._job.gpus)
+        if leads:
+            link.send(Started(facts.describe(self._job.driver)))
+        threads = [link.thread(self._rank_thread, number) for number in numbers]
+        link.thread(self._abort_on_request)
+        if leads and self._schedule:
+            self._schedule.referee()
+        for thread in threads:
+            thread.join()
+
+    def _rank_thread(self, number: int) -> None:
+        team = self._team
+        self._ranks[number] = rank = Rank(team, number)
+        team.barrier.wait()
+        if number == team.scenario.leader:
+            team.link.send(Ready(time.monotonic() - self._began))
+        elif self._single:
+            return
+        # Only now, or the threads that NCCL and the driver started would pass for this rank.
+        name_thread("all-ranks" if self._single else f"rank-{number}")
+        ranks = [rank for _, rank in sorted(self._ranks.items())] if self._single else [rank]
+        Loop(team, ranks, self._schedule).serve()
+
+    def _abort_on_request(self) -> None:
+        team = self._team
+        team.link.await_abort()
+        team.aborted = True
+        # Only ranks that are ahead have a kernel that waits. Sparing the others also keeps NCCL
+        # from freeing communicators that threads are still in: it does so at the last abort.
+        ahead = team.link.board.ahead(team.scenario.ranks)
+        for number, rank in self._ranks.items():
+            if number in ahead or not ahead:
+                team.link.thread(rank.communicator.abort)  # one that hangs must not stop the rest
+        team.barrier.abort()

@@ -1,0 +1,61 @@
+"""The worker's ties to its supervisor: messages, the abort, and dying with it."""
+
+import ctypes
+import os
+import signal
+import threading
+import traceback
+from collections.abc import Callable
+
+import msgspec
+
+from hangdog.errors import HangdogError
+from repro.messages import Board, Failed, Job, Message, Refused
+
+_PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_PTRACER = 1, 15, 0x59616D61
+_MOST_TEXT = 800  # keeps a message within PIPE_BUF, so that several writers never interleave
+
+
+def name_thread(name: str) -> None:
+    """At the level of the OS. Threads that this one starts from now on inherit the name."""
+    _prctl(_PR_SET_NAME, ctypes.c_char_p(name.encode()))
+
+
+def _prctl(option: int, value: ctypes.c_ulong | ctypes.c_char_p) -> None:
+    ctypes.CDLL(None).prctl(option, value, *[ctypes.c_ulong(0)] * 3)
+
+
+class Link:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.board = Board(job.board)
+        self.tie_to(job.supervisor)
+
+    def tie_to(self, parent: int) -> None:
+        """Die when the parent does, however it dies. A forked child must ask again."""
+        _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        if os.getppid() != parent:
+            os._exit(1)
+        # Under Yama, py-spy is no ancestor of ours and needs this to read Python stacks.
+        _prctl(_PR_SET_PTRACER, ctypes.c_ulong(self._job.supervisor))
+
+    def send(self, message: Message) -> None:
+        os.write(self._job.pipe, msgspec.json.encode(message) + b"\n")
+
+    def await_abort(self) -> None:
+        os.read(0, 1)
+
+    def guarded(self, action: Callable[..., None], *arguments: object) -> None:
+        """Tell the supervisor of any failure. It then ends the worker."""
+        try:
+            action(*arguments)
+        except HangdogError as error:
+            self.send(Refused(error.cause[:_MOST_TEXT], error.remedy))
+        except Exception as error:
+            traceback.print_exc()
+            self.send(Failed(f"{type(error).__name__}: {error}"[:_MOST_TEXT]))
+
+    def thread(self, action: Callable[..., None], *arguments: object) -> threading.Thread:
+        thread = threading.Thread(target=self.guarded, args=(action, *arguments), daemon=True)
+        thread.start()
+        return thread
