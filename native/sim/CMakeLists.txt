@@ -1,9 +1,6 @@
 # Stand-ins for NVIDIA's libraries, under the real sonames. See docs/simulator.md.
 find_package(Threads REQUIRED)
 
-set(HANGDOG_SIM_HEADERS ${CMAKE_CURRENT_SOURCE_DIR}/include CACHE PATH
-    "Where cuda.h, cublas_v2.h, nccl.h and nvml.h are; check_headers.py passes NVIDIA's")
-
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Without tail calls an entry point keeps its frame, as it does in the real stacks.
@@ -11,8 +8,7 @@ add_compile_options(-O3 -fno-optimize-sibling-calls -Wmissing-prototypes)
 add_compile_definitions(_GNU_SOURCE)
 # Stripped like the real ones, so that a watchdog gets no easier job.
 add_link_options(-s -Wl,--no-undefined -Wl,-Bsymbolic)
-include_directories(${CMAKE_CURRENT_SOURCE_DIR})
-include_directories(SYSTEM ${HANGDOG_SIM_HEADERS})
+include_directories(. include)
 
 add_library(sim_common STATIC common/activity.c common/base.c common/handles.c common/machine.c)
 target_link_libraries(sim_common PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -31,7 +32,9 @@ struct driver_table {
 
     // For kernels. `span` gives NULL, and faults the context, if the memory is not the GPU's.
     void *(*span)(CUdeviceptr address, size_t bytes);
-    void (*spin)(_Atomic uint32_t *word, uint32_t seen, int64_t ns);  // see futex_sleep
+    // A GPU that spins costs the host nothing, so a kernel says that it does and sleeps. The GPU
+    // stays busy meanwhile, with no memory traffic.
+    void (*spins)(bool spinning);
 };
 
 #define DRIVER_TABLE_ID ((const CUuuid){"hangdog sim 1"})

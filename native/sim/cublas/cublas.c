@@ -57,8 +57,12 @@ API const char *cublasGetStatusString(cublasStatus_t status) { return cublasGetS
 static struct matrix operand(const void *address, cublasOperation_t operation, int rows,
                              int columns, int leading, long long stride) {
     bool transposed = operation != CUBLAS_OP_N;
-    return (struct matrix){(uintptr_t)address, transposed ? columns : rows,
-                           transposed ? rows : columns, leading, stride, transposed};
+    return (struct matrix){(uintptr_t)address,
+                           transposed ? columns : rows,
+                           transposed ? rows : columns,
+                           leading,
+                           stride,
+                           transposed};
 }
 
 static bool is_valid(const struct matrix *matrix) {
@@ -80,7 +84,8 @@ static cublasStatus_t submit(cublasHandle_t handle, const struct matmul *matmul)
 static cublasStatus_t check_call(cublasHandle_t handle, cublasOperation_t transa,
                                  cublasOperation_t transb, const void *alpha, const void *beta) {
     if (!handle_is(handle, BLAS_HANDLE)) return CUBLAS_STATUS_NOT_INITIALIZED;
-    bool valid = (unsigned)transa <= CUBLAS_OP_C && (unsigned)transb <= CUBLAS_OP_C && alpha && beta;
+    bool valid =
+        (unsigned)transa <= CUBLAS_OP_C && (unsigned)transb <= CUBLAS_OP_C && alpha && beta;
     return valid ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_INVALID_VALUE;
 }
 
@@ -101,9 +106,12 @@ API cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa,
                                 cublasGemmAlgo_t algorithm) {
     TRY(check_call(handle, transa, transb, alpha, beta));
     TRY(check_types(a_type, b_type, c_type, compute, algorithm));
-    struct matmul matmul = {operand(a, transa, m, k, lda, 0), operand(b, transb, k, n, ldb, 0),
+    struct matmul matmul = {operand(a, transa, m, k, lda, 0),
+                            operand(b, transb, k, n, ldb, 0),
                             operand(c, CUBLAS_OP_N, m, n, ldc, 0),
-                            *(const float *)alpha, *(const float *)beta, 1};
+                            *(const float *)alpha,
+                            *(const float *)beta,
+                            1};
     return submit(handle, &matmul);
 }
 
@@ -118,6 +126,8 @@ API cublasStatus_t cublasGemmStridedBatchedEx(
     struct matmul matmul = {operand(a, transa, m, k, lda, a_stride),
                             operand(b, transb, k, n, ldb, b_stride),
                             operand(c, CUBLAS_OP_N, m, n, ldc, c_stride),
-                            *(const float *)alpha, *(const float *)beta, batches};
+                            *(const float *)alpha,
+                            *(const float *)beta,
+                            batches};
     return submit(handle, &matmul);
 }

@@ -43,7 +43,8 @@ static void multiply(const struct matmul *matmul, size_t k, const float *a, cons
             for (size_t i = 0; i < m; i++) sums[i] += a[l * m + i] * b[l];
         // With a beta of 0, c need not hold numbers.
         for (size_t i = 0; i < m; i++)
-            c[i] = narrow(matmul->alpha * sums[i] + (matmul->beta ? matmul->beta * widen(c[i]) : 0));
+            c[i] =
+                narrow(matmul->alpha * sums[i] + (matmul->beta ? matmul->beta * widen(c[i]) : 0));
     }
 }
 

@@ -59,10 +59,10 @@ uint64_t latest_serial(void);
 uint64_t oldest_unfinished_serial(void);
 bool any_stream_computes(void);
 
-// For a kernel: its own context and serial, and a wait that looks like spinning to NVML.
+// For the running kernel. `kernel_spins` is `spins` of the driver_table.
 CUcontext kernel_context(void);
 uint64_t kernel_serial(void);
-void kernel_spin(_Atomic uint32_t *word, uint32_t seen, int64_t ns);
+void kernel_spins(bool spinning);
 
 // stream.c: the host's side.
 CUstream create_stream(CUcontext context, bool non_blocking);

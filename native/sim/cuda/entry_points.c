@@ -86,7 +86,7 @@ API CUresult cuGetExportTable(const void **table, const CUuuid *id) {
         .launch = launch_kernel,
         .change_mappings = change_mappings,
         .span = kernel_span,
-        .spin = kernel_spin,
+        .spins = kernel_spins,
     };
     if (!table || !id || memcmp(id, &DRIVER_TABLE_ID, sizeof *id) != 0)
         return CUDA_ERROR_INVALID_VALUE;

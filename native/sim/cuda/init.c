@@ -29,7 +29,8 @@ static void find_devices(void) {
     }
     char *list = duplicate(visible, strlen(visible) + 1), *rest = list;
     // As in the real driver, the list ends at the first item that names no GPU.
-    for (int gpu; rest && settings.devices < MAX_GPUS && (gpu = gpu_named(strsep(&rest, ","))) >= 0;)
+    for (int gpu;
+         rest && settings.devices < MAX_GPUS && (gpu = gpu_named(strsep(&rest, ","))) >= 0;)
         settings.gpu_of[settings.devices++] = gpu;
     free(list);
 }

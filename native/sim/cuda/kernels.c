@@ -86,7 +86,7 @@ static enum ending await_peers(_Atomic uint32_t *aborted, _Atomic uint32_t *arri
         while (peer < ranks && (seen = arrived[peer]) >= sequence) peer++;
         if (peer == ranks) return PEERS;
         if ((uint64_t)(now_ns() - start) > limit_ns) return LIMIT;
-        kernel_spin(&arrived[peer], seen, ABORT_POLL_NS);
+        futex_sleep(&arrived[peer], seen, ABORT_POLL_NS);
     }
     return ABORT;
 }
@@ -108,7 +108,9 @@ static void allreduce(const void *arguments) {
     for (size_t i = 0; i < count; i++) staging[half + rank * count + i] = data[i];
     arrived[rank] = sequence;
     futex_wake(&arrived[rank]);
+    kernel_spins(true);
     enum ending why = await_peers(aborted, arrived, ranks, sequence, p[7]);
+    kernel_spins(false);
     if (why > ended[rank]) ended[rank] = why;
     if (why == LIMIT) *aborted = 1;
     if (why != PEERS) return;
@@ -120,12 +122,9 @@ static void allreduce(const void *arguments) {
 }
 
 static const struct mirror mirrors[] = {
-    {"add_bias", "8844", add_bias},
-    {"add_norm", "8844", add_norm},
-    {"allreduce", "88844448", allreduce},
-    {"pair_first", "8", pair_first},
-    {"pair_second", "8", pair_second},
-    {"silu", "84", silu},
+    {"add_bias", "8844", add_bias},       {"add_norm", "8844", add_norm},
+    {"allreduce", "88844448", allreduce}, {"pair_first", "8", pair_first},
+    {"pair_second", "8", pair_second},    {"silu", "84", silu},
     {"softmax", "844", softmax},
 };
 

@@ -133,13 +133,8 @@ CUcontext kernel_context(void) { return own_stream->context; }
 
 uint64_t kernel_serial(void) { return own_stream->first->serial; }
 
-// A GPU that spins costs the host nothing, so we sleep. The GPU stays busy, with no traffic.
-void kernel_spin(_Atomic uint32_t *word, uint32_t seen, int64_t ns) {
+void kernel_spins(bool spinning) {
     pthread_mutex_lock(&mutex);
-    count_traffic(-1);
-    pthread_mutex_unlock(&mutex);
-    futex_sleep(word, seen, ns);
-    pthread_mutex_lock(&mutex);
-    count_traffic(+1);
+    count_traffic(spinning ? -1 : +1);
     pthread_mutex_unlock(&mutex);
 }

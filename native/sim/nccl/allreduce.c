@@ -9,11 +9,11 @@ typedef bool condition(const struct allreduce *call, uint64_t step);
 // False if the communicator was aborted first.
 static bool spin_until(condition *holds, const struct allreduce *call, uint64_t step) {
     struct exchange *exchange = call->comm->clique->exchange;
-    for (uint32_t seen; seen = exchange->changes, !call->comm->aborted;) {
-        if (holds(call, step)) return true;
-        driver()->spin(&exchange->changes, seen, 0);
-    }
-    return false;
+    driver()->spins(true);
+    for (uint32_t seen; seen = exchange->changes, !call->comm->aborted && !holds(call, step);)
+        futex_sleep(&exchange->changes, seen, 0);
+    driver()->spins(false);
+    return !call->comm->aborted;
 }
 
 static bool has_turn(const struct allreduce *call, uint64_t turn) {

@@ -34,7 +34,8 @@ static void compile_kernel(void) {
     FILE *source = popen("exec cc -O2 -ftrack-macro-expansion=0 -x c -S -o /dev/null -", "w");
     CHECK(!source);
     fputs("#define STEP0\n", source);
-    for (int i = 1; i <= 40; i++) fprintf(source, "#define STEP%d STEP%d STEP%d\n", i, i - 1, i - 1);
+    for (int i = 1; i <= 40; i++)
+        fprintf(source, "#define STEP%d STEP%d STEP%d\n", i, i - 1, i - 1);
     fputs("#if STEP40 1\nvoid kernel(void) {}\n#endif\n", source);
     report();
     CHECK(pclose(source));

@@ -17,13 +17,13 @@
 #define COUNT (SIDE * SIDE)
 #define MILLISECOND 1000000LL
 
-#define CHECK(call)                                                    \
-    do {                                                               \
-        int status = (int)(call);                                      \
-        if (status) {                                                  \
-            fprintf(stderr, "%s gave %d\n", #call, status);            \
-            _exit(1);                                                  \
-        }                                                              \
+#define CHECK(call)                                         \
+    do {                                                    \
+        int status = (int)(call);                           \
+        if (status) {                                       \
+            fprintf(stderr, "%s gave %d\n", #call, status); \
+            _exit(1);                                       \
+        }                                                   \
     } while (0)
 
 struct rank {

@@ -9,7 +9,8 @@ template <typename Activation, typename T>
 OWN void invokeActivation(struct rank *rank) {
     int count = COUNT;
     void *parameters[] = {&rank->hidden, &count};
-    CHECK(cuLaunchKernel(rank->activation, 1, 1, 1, COUNT, 1, 1, 0, rank->stream, parameters, NULL));
+    CHECK(
+        cuLaunchKernel(rank->activation, 1, 1, 1, COUNT, 1, 1, 0, rank->stream, parameters, NULL));
 }
 
 template <typename T>
@@ -27,6 +28,7 @@ OWN void openBlas(cublasHandle_t *handle) { CHECK(cublasCreate(handle)); }
 
 int main(int argc, char **argv) {
     using namespace engine;
-    return serve(argc, argv,
-                 {invokeAddBias<uint16_t>, invokeActivation<Silu, uint16_t>, shrinkCache, openBlas});
+    return serve(
+        argc, argv,
+        {invokeAddBias<uint16_t>, invokeActivation<Silu, uint16_t>, shrinkCache, openBlas});
 }
