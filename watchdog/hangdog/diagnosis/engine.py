@@ -4,11 +4,22 @@ from collections.abc import Callable, Iterable, Sequence
 
 from hangdog.diagnosis import driver_lock, locks, no_progress, nodes, ranks, slow, stopped
 from hangdog.diagnosis.case import Case
+from hangdog.diagnosis.holders import with_holders
 from hangdog.diagnosis.idle import idle_threads
 from hangdog.diagnosis.ranking import rank_findings, signature
 from hangdog.diagnosis.timeline import timeline
 from hangdog.model.report import Finding, Report, State
 from hangdog.model.snapshot import Snapshot
+
+
+def _from_logs(case: Case) -> Iterable[Finding]:
+    """A live dump seldom has events, and should not pay for importing their families."""
+    if not case.events and case.snapshot.source == "live":
+        return ()
+    from hangdog.diagnosis import logs
+
+    return logs.find(case)
+
 
 # In order: a later family leaves alone the threads that an earlier one has explained.
 FAMILIES: tuple[Callable[[Case], Iterable[Finding]], ...] = (
@@ -18,6 +29,7 @@ FAMILIES: tuple[Callable[[Case], Iterable[Finding]], ...] = (
     driver_lock.find,
     ranks.find,
     locks.find,
+    _from_logs,
     no_progress.find,
 )
 
@@ -29,7 +41,7 @@ ONE_SAMPLE = (
 
 def diagnose(samples: Sequence[Snapshot]) -> Report:
     """Judge one job from its samples, oldest first."""
-    case = Case(samples)
+    case = Case([with_holders(sample) for sample in samples])
     for family in FAMILIES:
         for finding in list(family(case)):
             case.findings.append(finding)

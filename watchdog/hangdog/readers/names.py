@@ -10,6 +10,9 @@ _NUMBERED = re.compile(r"(?:trace_|workerlog\.)(\d{1,7})(?!\d)")
 # Open MPI's --output-filename gives `rank.3`, and torchrun's --log-dir this.
 _TORCHRUN = re.compile(r"attempt_\d+/(\d{1,7})/std(?:out|err)")
 _HOST = re.compile(r"(?i)(?<![a-z])(?:node|host|nid|pod|dgx|machine)[-_]?\d{1,9}(?!\d)")
+_HEADING = re.compile(
+    r"(?i)[:\uff1a]\W{0,4}$|^[#=*$-]|^\W{0,4}(?:rank|node|tp)\W?\d+\W{0,4}$|stack|backtrace|\bcat "
+)
 
 
 def rank_in_title(title: str) -> int | None:
@@ -29,6 +32,13 @@ def rank_in_name(name: str) -> int | None:
         return rank_in_title(name)
     numbers = {int(number) for number in _RANK.findall(name) or _NUMBERED.findall(name)}
     return numbers.pop() if len(numbers) == 1 else None
+
+
+def is_heading(text: str) -> bool:
+    """Whether a line says whose stack is below it, and is not the program's own output."""
+    if len(text) > 120 or not _HEADING.search(text):
+        return False
+    return rank_in_name(text) is not None or host_in_name(text) is not None
 
 
 def host_in_name(name: str) -> str | None:

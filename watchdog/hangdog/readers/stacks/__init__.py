@@ -1,0 +1,1 @@
+"""Stacks as debuggers and profilers print them: one file a format."""

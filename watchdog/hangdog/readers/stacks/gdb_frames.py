@@ -1,0 +1,57 @@
+"""One frame of gdb's, which may be spread over several lines, shortened or remarked on."""
+
+import re
+from functools import lru_cache
+
+from hangdog.model.threads import Frame
+from hangdog.readers.stacks.frames import native_frame
+
+# People put arrows, bullets and bold type before the frames that they think matter.
+FRAME = re.compile(r"(?:[^\w#\s]{1,6} {0,8}){0,2}\\?#(?P<number>\d{1,6})\s+\S")
+_HEAD = re.compile(r"#(\d{1,6})\s+(?:(0x[\w.…]{0,20}|\.\.\.|…|X{3,20})\s+in(?:\s+|$))?")
+# A type may hold " (", but never a name and "=".
+_ARGUMENTS = re.compile(r" \((?:[\w#@$.]{1,200}=|\.\.\.|…)")
+_NO_ARGUMENTS = re.compile(r" \(\)(?![>,:)])")
+_SOURCE = re.compile(r"\) at \S{1,1000}:\d")
+_LIBRARY = re.compile(r" from (\S{1,1000}?\.so\S{0,40})")
+_STARTS_ANEW = re.compile(r"\(\S{0,6}gdb\)|Thread [\d.]{1,12} \(|\[Switching to")
+
+
+def is_whole(text: str) -> bool:
+    """Whether the frame has come to its place, the last thing that gdb prints of it."""
+    place = text[text.rfind(")") :]
+    return bool(_SOURCE.match(place) or _LIBRARY.match(place, 1))
+
+
+def continuation(frame: str, text: str) -> str | None:
+    """The frame with this line joined on, if the line can only be more of it."""
+    if not text:
+        return frame
+    if FRAME.match(text) or _STARTS_ANEW.match(text):
+        return None
+    if frame.count("(") > frame.count(")") or frame.endswith((" at", " from", " in")):
+        return f"{frame} {text}"
+    if text.startswith(("at ", "from ", "(")) or text in ("at", "from"):
+        return f"{frame} {text}"
+    cut_in_word = frame + text.partition(" (")[0] if ")" in frame else frame + text
+    return frame + text if is_whole(cut_in_word) else None
+
+
+@lru_cache(maxsize=16384)
+def parse_frame(text: str) -> tuple[int, Frame, str] | None:
+    """The frame's number, the frame, and the text of its arguments."""
+    head = _HEAD.match(text)
+    if not head:
+        return None
+    number, address, body = int(head[1]), head[2], " " + text[head.end() :]
+    if body.startswith(" <signal handler called>"):
+        return number, native_frame("<signal handler called>"), ""
+    library = _LIBRARY.search(body, max(body.rfind(") from "), 0))
+    arguments = _ARGUMENTS.search(body) or _NO_ARGUMENTS.search(body)
+    if arguments:
+        function, rest = body[: arguments.start()], body[arguments.start() :]
+    elif address or library:
+        function, rest = re.split(r" (?:at |from |\(|<-)", body)[0], ""
+    else:
+        return None  # prose, such as "#1 on my list"
+    return number, native_frame(function, library and library[1], address), rest

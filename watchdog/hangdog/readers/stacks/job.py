@@ -1,0 +1,88 @@
+"""Works out which dumps, from any number of files and tools, are of the same process."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+
+from hangdog.errors import HangdogError
+from hangdog.readers.stacks.dumps import Dump, Stack
+from hangdog.readers.stacks.sorting import addresses, is_main, one_process_each
+
+MAX_SAMPLES = 5  # of one process by one tool: the latest
+MAX_THREADS = 1_000_000  # in all that are kept
+
+
+class Subject:
+    """One process, and every look at it."""
+
+    def __init__(self, first: Dump) -> None:
+        self.host, self.rank, self.pid = first.host, first.rank, first.pid
+        self.looks: dict[str, list[Dump]] = defaultdict(list)  # by tool, oldest first
+        self._last_threads: dict[str, set[Hashable]] = defaultdict(set)
+
+    def may_be(self, dump: Dump) -> bool:
+        pairs = (self.host, dump.host), (self.rank, dump.rank), (self.pid, dump.pid)
+        return all(ours is None or theirs is None or ours == theirs for ours, theirs in pairs)
+
+    def add(self, dump: Dump) -> int:
+        """Gives the number of threads by which it has grown."""
+        self.host, self.pid = self.host or dump.host, self.pid or dump.pid
+        self.rank = dump.rank if self.rank is None else self.rank
+        looks, seen = self.looks[dump.tool], self._last_threads[dump.tool]
+        threads = {identity(stack) for stack in dump.stacks} - {None}
+        if looks and seen.isdisjoint(threads):  # more of the same look, such as a file a thread
+            looks[-1].stacks += dump.stacks
+            looks[-1].owners |= dump.owners
+            seen |= threads
+            return len(dump.stacks)
+        looks.append(dump)
+        self._last_threads[dump.tool] = threads
+        if all(look.time is not None for look in looks):
+            looks.sort(key=lambda look: look.time or 0)
+        return len(dump.stacks) - (len(looks.pop(0).stacks) if len(looks) > MAX_SAMPLES else 0)
+
+
+def identity(stack: Stack) -> int | str | None:
+    """What is the same for a thread in every dump of its process, if anything."""
+    return stack.tid or ("main" if is_main(stack) else stack.label)
+
+
+class Job:
+    def __init__(self) -> None:
+        self.subjects: list[Subject] = []
+        self._by_mark: dict[Hashable, Subject] = {}
+        self._threads = 0
+
+    def add(self, whole: Dump) -> None:
+        for dump in one_process_each(whole):
+            marks = list(_marks(dump))
+            subject = self._find(dump, marks)
+            if subject is None:
+                subject = Subject(dump)
+                self.subjects.append(subject)
+            self._threads += subject.add(dump)
+            for mark in marks:
+                self._by_mark[mark] = subject
+                self._by_mark[mark, subject.host, subject.rank] = subject
+            if self._threads > MAX_THREADS:
+                raise HangdogError(f"there are more than {MAX_THREADS:,} threads")
+
+    def _find(self, dump: Dump, marks: list[Hashable]) -> Subject | None:
+        # Containers repeat pids, so first look among those of this very host and rank.
+        for key in [(mark, dump.host, dump.rank) for mark in marks] + marks:
+            if (subject := self._by_mark.get(key)) and subject.may_be(dump):
+                return subject
+        return None
+
+
+def _marks(dump: Dump) -> Iterator[Hashable]:
+    """Whatever shows two dumps to be of one process, if nothing else in them differs."""
+    if dump.pid:
+        yield dump.pid
+    yield from (stack.tid for stack in dump.stacks if stack.tid)
+    if dump.rank is not None:
+        yield f"rank {dump.rank}"
+    # Addresses are random in each process: those of its code, and its threads' pthread_t.
+    yield from ((dump.writer, stack.pthread) for stack in dump.stacks if stack.pthread)
+    if not dump.pid:
+        for address in set().union(*map(addresses, dump.stacks)):
+            yield dump.writer, address

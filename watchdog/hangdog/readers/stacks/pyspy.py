@@ -1,0 +1,101 @@
+"""The text of `py-spy dump`, with or without native frames."""
+
+import re
+from functools import lru_cache
+
+from hangdog.model.threads import Frame, PythonFrame
+from hangdog.readers.stacks.collector import MAX_FRAMES, Collector, Format
+from hangdog.readers.stacks.dumps import Stack
+from hangdog.readers.stacks.frames import LIBRARY, is_python_file, native_frame, python_frame
+
+TOOL = "py-spy"
+
+_PROCESS = re.compile(r"Process (\d{1,9}): (.*)")
+_PARENT = re.compile(r"Parent Process (\d{1,9})")
+_HEADER = re.compile(
+    r"Thread (0[xX][\da-fA-F]{1,16}|\d{1,20}|X{3,9}|\.\.\.) \((idle|active)?\+?(gil)?\)"
+    r'(?:: "(.{0,200})")?'
+)
+_ARROW = re.compile(r"(?:[-=]{1,4}>|[→>*-]{1,3}) {0,8}")
+_PLACE = re.compile(r" \(([^()\"]{1,1000}?)(?::(\d{1,9}))?\)(?=\*{0,2}$| {1,40}[^\w\s(]| {2})")
+_SOURCE = re.compile(r"\.(?:[ch](?:c|h|pp|xx)?|cuh?|S|rs|go|tcc|inl)$")
+_SYMBOL = re.compile(r"[\w:.<>~$@]+")
+
+
+class PySpy(Format):
+    PATTERNS = (r"Process \d", r"\((idle|active|gil)", r"\.py:\d+\)", r"\.so[.\d]*\)")
+
+    def __init__(self, out: Collector) -> None:
+        super().__init__(out)
+        self._indent = 0  # of the last frame
+        self._in_values = False  # among the local variables that --locals prints
+
+    def feed(self, text: str) -> bool:
+        reading = bool(self.out.stack and self.out.reading(TOOL))
+        indent = len(self.out.line.text) - len(text)
+        if text in ("Arguments:", "Locals:") and reading:
+            self._in_values = True
+        elif self._in_values and (indent > self._indent or re.match(r"\w{1,200}: ", text)):
+            pass
+        elif header := _HEADER.match(text):
+            self._thread(*header.groups())
+        elif process := _PROCESS.match(text):
+            self.out.begin(TOOL, int(process[1]), process[2])
+        elif (parent := _PARENT.match(text)) and (dump := self.out.reading(TOOL)):
+            dump.parent_pid = int(parent[1])
+        elif ")" in text and (frame := _frame(text, reading)):
+            add_frame(self.out.current(TOOL), frame)
+            self._indent, self._in_values, self.wants_next = indent, False, True
+        elif text or not self.wants_next:
+            self._leave(reading)
+            return False
+        return True
+
+    def _thread(self, label: str, activity: str | None, gil: str | None, name: str | None) -> None:
+        # A hexadecimal id is the pthread_t, where py-spy could not find the kernel's.
+        tid = int(label) if label.isdecimal() and len(label) < 10 else None
+        stack = self.out.thread(TOOL, label.lower() if label[0].isdecimal() else None, tid)
+        describe(stack, name, activity == "active", bool(gil))
+        self._in_values, self.wants_next = False, True
+
+    def _leave(self, reading: bool) -> None:
+        """Other text ends a stack that had no header. In one that had, it is another's output."""
+        self._in_values = self.wants_next = False
+        if reading and self.out.stack and not self.out.stack.label:
+            self.out.stack = None
+
+
+def describe(stack: Stack, name: str | None, active: bool, gil: bool) -> None:
+    # "idle" says only that the thread sleeps, which a stuck one does too.
+    stack.name, stack.holds_gil = name, gil
+    stack.state = "running" if active else "sleeping"
+
+
+def add_frame(stack: Stack, frame: Frame | PythonFrame) -> None:
+    if stack.depth() >= MAX_FRAMES:
+        return
+    if isinstance(frame, Frame):
+        stack.frames.append(frame)
+    else:
+        stack.python_frames.append(frame)
+
+
+@lru_cache(maxsize=65536)
+def _frame(text: str, expected: bool) -> Frame | PythonFrame | None:
+    """Where no frame is expected, only one that prose could not be mistaken for counts."""
+    if arrow := _ARROW.match(text):
+        text = text[arrow.end() :]
+    place = _PLACE.search(text)
+    if not place or '"' in text[: place.start()]:
+        return None
+    function, file, line = text[: place.start()], place[1], place[2]
+    one_word = bool(_SYMBOL.fullmatch(function))
+    if line and _SOURCE.search(file):
+        return native_frame(function) if expected else None
+    if line or is_python_file(file):
+        fits = one_word and (expected or is_python_file(file))
+        return python_frame(function, file, line) if fits else None
+    if one_word or "::" in function or "<" in function:
+        is_module = LIBRARY.search(file) or (expected and " " not in file)
+        return native_frame(function, file) if is_module else None
+    return None

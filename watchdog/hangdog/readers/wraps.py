@@ -1,0 +1,64 @@
+"""Rejoins the lines that a terminal broke at its right edge."""
+
+import re
+from itertools import pairwise
+
+from hangdog.readers.prefixes import has_prefix
+from hangdog.readers.stacks.gdb_frames import FRAME
+
+# Stands where a joined piece was, so that later lines keep their numbers.
+JOINED = "\0"
+
+_WIDTHS = range(30, 500)
+_USUAL_WIDTHS = (80, 100, 120, 132, 160)
+_STACK_LINE = re.compile(
+    r"\s{0,8}(?:(?:\* )?(?:frame|thread) #\d|(?:Current t|T)hread [\dX]|Process \d|[TP]ID \d"
+    r'|Traceback |File "|\((?:gdb|lldb|Python|C)\)|Python v\d|Timeout \(|\[(?:Switching|Inferior))'
+)
+_OTHER_START = re.compile(r"\s{2}|\[[A-Z]\w{0,8}[\] ]|[\w.]{1,80}(?:Error|Exception|Interrupt)\b|$")
+
+
+def unwrap(text: str) -> str:
+    lines = text.split("\n")
+    width = _width(lines)
+    if width is None:
+        return text
+    first = 0  # of the pieces of one line
+    for index in range(1, len(lines) + 1):
+        if index < len(lines) and _continues(lines[index - 1], lines[index], width):
+            continue
+        if index - first > 1:
+            # Copying drops a space that fell in the last column.
+            pieces = [piece.ljust(width) for piece in lines[first : index - 1]]
+            whole = "".join([*pieces, lines[index - 1]])
+            lines[first:index] = [whole, *[JOINED] * len(pieces)]
+        first = index
+    return "\n".join(lines)
+
+
+def _is_output(line: str) -> bool:
+    return bool(FRAME.match(line.lstrip()) or _STACK_LINE.match(line) or has_prefix(line))
+
+
+def _continues(line: str, following: str, width: int) -> bool:
+    if not width - 1 <= len(line) <= width or not following:
+        return False
+    return not (_OTHER_START.match(following) or _is_output(following))
+
+
+def _width(lines: list[str]) -> int | None:
+    """No output is wider than the terminal, though the prose around it may be."""
+    by_length = sorted(lines, key=len, reverse=True)
+    widest = next((line for line in by_length[:2000] if _is_output(line)), "")
+    for width in dict.fromkeys((len(widest), len(by_length[0]))):
+        if width not in _WIDTHS:
+            continue
+        endings = {
+            re.sub(r"\d", "0", line[-12:])
+            for line, following in pairwise(lines)
+            if len(line) == width and _continues(line, following, width)
+        }
+        # The longest line may just be a repeated one. Broken lines end in different ways.
+        if len(endings) > (width not in _USUAL_WIDTHS):
+            return width
+    return None
