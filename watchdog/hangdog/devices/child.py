@@ -8,16 +8,21 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import IO
 
 _REAP_SECONDS = 0.2
 _CHUNK = 1 << 16
 
 
 class Child:
-    """Its standard output and error gather in `output`, until that passes `limit` bytes."""
+    """What it prints gathers in `output`, until that passes `limit` bytes."""
 
     def __init__(
-        self, command: Sequence[str], environment: Mapping[str, str], limit: int = 1 << 20
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        limit: int = 1 << 20,
+        errors: IO[bytes] | int = subprocess.STDOUT,
     ) -> None:
         self.output = bytearray()
         self.ended = False  # no more output will come
@@ -30,7 +35,7 @@ class Child:
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
+                stderr=errors,
                 env=environment,
                 pass_fds=[lifeline],
                 start_new_session=True,

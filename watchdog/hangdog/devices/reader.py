@@ -1,15 +1,17 @@
 """Reads every accelerator of this machine, beside other work and under a deadline."""
 
+from __future__ import annotations
+
 import os
 import time
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from hangdog.devices.installed import find_tool, has_nvml
-from hangdog.devices.reading import Reading
 
+TYPE_CHECKING = False  # `dump` starts its slow helpers before it imports `typing` and the model
 if TYPE_CHECKING:
     from hangdog.devices.probe import Probe
+    from hangdog.devices.reading import Reading
 
 
 class DeviceReader:
@@ -25,6 +27,8 @@ class DeviceReader:
 
     def finish(self, timeout: float) -> Reading:
         """What has come in within `timeout` seconds from now. The rest is named in its gaps."""
+        from hangdog.devices.reading import Reading
+
         deadline = time.monotonic() + timeout
         reading = Reading()
         for probe in self._probes:
@@ -38,14 +42,14 @@ class DeviceReader:
         for probe in self._probes:
             probe.close()
 
-    def __enter__(self) -> "DeviceReader":
+    def __enter__(self) -> DeviceReader:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
 
-def _probes(environment: Mapping[str, str]) -> Iterator["Probe"]:
+def _probes(environment: Mapping[str, str]) -> Iterator[Probe]:
     # A machine without devices imports none of this.
     if has_nvml(environment):
         from hangdog.devices.nvml import NvmlProbe

@@ -1,0 +1,1 @@
+"""Dumps every node of a running Slurm job."""
