@@ -1,5 +1,5 @@
 find_package(Threads REQUIRED)
-add_library(capture SHARED stop.c symbols.c)
+add_library(capture SHARED scan.c stop.c symbols.c)
 target_compile_definitions(capture PRIVATE _GNU_SOURCE)
 target_link_libraries(capture PRIVATE Threads::Threads)
 install(TARGETS capture LIBRARY DESTINATION hangdog_native)

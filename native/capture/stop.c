@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { EVENT_STOP = 128, PAGE = 4096, RED_ZONE = 128, SPIN_NS = 30000 };
+enum { EVENT_STOP = 128, RED_ZONE = 128, SPIN_NS = 30000 };
 
 // Mirrored by `_Request` in hangdog/capture/stop.py.
 struct request {
@@ -75,7 +75,7 @@ static int copy(struct request *request) {
     struct iovec registers = {request->registers, sizeof request->registers};
     if (ptrace(PTRACE_GETREGSET, (pid_t)request->tid, NT_PRSTATUS, &registers) < 0) return errno;
     uint64_t sp = request->registers[request->sp_index];
-    request->base = (sp - RED_ZONE) & -(uint64_t)PAGE;
+    request->base = sp - RED_ZONE;
     uint64_t size = end_of_mapping(request, sp) - request->base;
     if (size > (uint64_t)request->capacity) size = request->capacity;
     ssize_t length = pread(request->memory, request->stack, size, request->base);

@@ -1,33 +1,30 @@
 """Runs what may block for ever, such as a read from a dead mount, where it can be left behind."""
 
-import threading
+import _thread
 import time
 from collections.abc import Callable
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Job(Generic[T]):
-    def __init__(self, work: Callable[[], T]) -> None:
-        self._done = threading.Event()
-        self._error: Exception | None = None
-        threading.Thread(target=self._run, args=(work,), name="capture", daemon=True).start()
+class Job:
+    """A thread that nothing joins, not even our exit."""
+
+    def __init__(self, work: Callable[[], None]) -> None:
+        self.error: Exception | None = None
+        self._running = _thread.allocate_lock()
+        self._running.acquire()
+        _thread.start_new_thread(self._run, (work,))
 
     def wait(self, deadline: float = 0) -> bool:
         """Whether it has ended by that monotonic time."""
-        return self._done.wait(max(0, deadline - time.monotonic()))
+        ended = self._running.acquire(timeout=max(0, deadline - time.monotonic()))
+        if ended:
+            self._running.release()
+        return ended
 
-    def result(self) -> T:
-        """Of a job that has ended. Raises what the work raised."""
-        if self._error:
-            raise self._error
-        return self._result
-
-    def _run(self, work: Callable[[], T]) -> None:
+    def _run(self, work: Callable[[], None]) -> None:
         try:
-            self._result = work()
+            work()
         except Exception as error:
-            self._error = error
+            self.error = error
         finally:
-            self._done.set()
+            self._running.release()

@@ -10,9 +10,10 @@ from hangdog.capture import core_python, environment, python_stacks, ranks, stop
 from hangdog.capture.arch import SYSCALL_NAMES
 from hangdog.capture.core_file import CoreFile
 from hangdog.capture.maps import Maps
+from hangdog.capture.memory import Stack
 from hangdog.capture.pyspy import embeds_python
 from hangdog.capture.space import AddressSpace
-from hangdog.capture.unwind import Stack, unwind
+from hangdog.capture.unwind import unwind
 from hangdog.capture.view import Mapping
 from hangdog.capture.waits import read_waits
 from hangdog.errors import HangdogError

@@ -49,7 +49,7 @@ class CoreFile:
         self.arguments = text(info[name_at + 16 :].partition(b"\0")[0])  # its first 79 bytes
         cause = notes.get(_NT_SIGINFO, [bytes(20)])[0]
         self.signal = Signal(_integer(cause, 0), _integer(cause, 8), _integer(cause, 16))
-        auxiliary = {key: value for key, value in _PAIR.iter_unpack(notes.get(_NT_AUXV, [b""])[0])}
+        auxiliary = dict(_PAIR.iter_unpack(notes.get(_NT_AUXV, [b""])[0]))
         self._mapped = sorted(_mapped_files(notes.get(_NT_FILE, [bytes(16)])[0]))
         self._headers_at = {m.path: m.start for m in reversed(self._mapped) if m.offset == 0}
         self._vdso = auxiliary.get(_AT_SYSINFO_EHDR)

@@ -6,8 +6,8 @@ from zlib import crc32
 
 from hangdog.capture.arch import ARCH
 from hangdog.capture.expressions import CutShort
+from hangdog.capture.memory import Stack
 from hangdog.capture.space import AddressSpace, Trace
-from hangdog.capture.unwind import Stack
 
 _MAX_FRAME_BYTES = 32 << 10
 
@@ -19,7 +19,7 @@ def frame_digests(
     known = {number: registers.get(number) for number in ARCH.callee_saved}
     starts, digests = stack.frame_starts, []
     for site, start, end in zip_longest(trace.sites(), starts, starts[1:], fillvalue=0):
-        own = stack.between(start, min(end, start + _MAX_FRAME_BYTES)) if end > start else b""
+        own = stack.read(start, min(end - start, _MAX_FRAME_BYTES)) if end > start else b""
         digests.append(crc32(own, crc32(repr(known).encode())))
         rule = space.rules.get(site)
         for number in known.keys() & rule.saved.keys() if rule and end else ():

@@ -2,7 +2,9 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from itertools import starmap
+
+from msgspec import Struct
 
 from hangdog.capture.arch import ARCH
 
@@ -17,7 +19,7 @@ _SEGMENT = struct.Struct("<IIQQ8xQQ8x")
 _SECTION = struct.Struct("<II16xQQII16x")
 
 
-class Segment(NamedTuple):
+class Segment(Struct, gc=False):
     type: int
     flags: int
     offset: int
@@ -26,7 +28,7 @@ class Segment(NamedTuple):
     memory_size: int
 
 
-class Section(NamedTuple):
+class Section(Struct, gc=False):
     name: int  # an offset into the table of section names
     type: int
     offset: int
@@ -35,7 +37,7 @@ class Section(NamedTuple):
     info: int
 
 
-class Header(NamedTuple):
+class Header(Struct, gc=False):
     magic: bytes
     word_class: int
     type: int
@@ -57,7 +59,7 @@ def header(read: Reader) -> Header | None:
     data = read(0, _HEADER.size)
     if len(data) < _HEADER.size or not data.startswith(MAGIC):
         return None
-    return Header._make(_HEADER.unpack(data))
+    return Header(*_HEADER.unpack(data))
 
 
 def records(layout: struct.Struct, data: bytes) -> Iterator[tuple[int, ...]]:
@@ -70,12 +72,12 @@ def segments(read: Reader, head: Header) -> list[Segment]:
     if count == _PN_XNUM:  # a core with more mappings than the field can count
         count = sum(first.info for first in sections(read, head)[:1])
     data = read(head.segments_at, min(count, 1 << 20) * _SEGMENT.size)
-    return list(map(Segment._make, records(_SEGMENT, data)))
+    return list(starmap(Segment, records(_SEGMENT, data)))
 
 
 def sections(read: Reader, head: Header) -> list[Section]:
     data = read(head.sections_at, head.section_count * _SECTION.size)
-    return list(map(Section._make, records(_SECTION, data)))
+    return list(starmap(Section, records(_SECTION, data)))
 
 
 def notes(data: bytes) -> Iterator[tuple[bytes, int, bytes]]:

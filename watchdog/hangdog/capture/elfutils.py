@@ -7,7 +7,8 @@ opening that module resolves all that we need, however PyStack was built.
 import ctypes
 import os
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint8, c_uint64, c_void_p
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from hangdog.capture.arch import ARCH
 from hangdog.capture.expressions import BREGX, CALL_FRAME_CFA, PLUS_UCONST, Expression, signed
@@ -17,7 +18,7 @@ _EV_CURRENT = 1
 _ELF_C_READ_MMAP = 8
 
 
-class Rule(NamedTuple):
+class Rule(Struct):
     """How to find a caller's registers. The frame address (CFA) is the caller's stack pointer."""
 
     cfa_register: int | None  # None where `cfa_expression` applies

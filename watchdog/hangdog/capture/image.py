@@ -4,8 +4,8 @@ import ctypes
 import os
 import stat
 import struct
-import threading
 import weakref
+from _thread import allocate_lock
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
@@ -30,7 +30,7 @@ class Image:
         self._version = _version(descriptor)
         self._file = ElfFile(descriptor)
         weakref.finalize(self, _close, self._file, descriptor).atexit = False
-        self._lock = threading.Lock()  # a reader that we gave up on may come back at any time
+        self._lock = allocate_lock()  # a reader that we gave up on may come back at any time
         index = module.segment(elf.PT_GNU_EH_FRAME)
         self._starts = self._function_starts(index) if index else ()
         self._starts_base = index.address if index else 0

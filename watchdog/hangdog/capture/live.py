@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from hangdog.capture import access
 from hangdog.capture.arch import require_supported
 from hangdog.capture.pyspy import PySpy, is_interpreter
-from hangdog.capture.tasks import Task, survey
+from hangdog.capture.subject import Subject
 from hangdog.capture.tree import Tree
 
 TYPE_CHECKING = False  # `typing` takes too long to import
@@ -26,25 +26,26 @@ class Capturer:
     def __init__(self, pids: Iterable[int], *, python: bool = True) -> None:
         require_supported()
         self._tree = Tree(map(access.process_of, pids))
-        self._tasks: dict[int, dict[int, Task]] = {}
+        self._subjects: dict[tuple[int, int], Subject] = {}  # by pid and start time
         self._spy = PySpy() if python else None
         self._sampler: Sampler | None = None
 
     def snapshot(self) -> Snapshot:
         began = time.time(), time.monotonic()
-        stats = self._tree.members()
-        known, self._tasks = self._tasks, {}
-        for pid in stats:
-            self._tasks[pid] = tasks = survey(pid, known.get(pid, {}))
-            if self._spy and not all(t.is_unwound for t in tasks.values()) and is_interpreter(pid):
+        known, self._subjects = self._subjects, {}
+        for pid, stat in self._tree.members().items():
+            subject = known.get((pid, stat.started)) or Subject(pid, stat)
+            self._subjects[pid, stat.started], subject.stat = subject, stat
+            if self._spy and not subject.job and is_interpreter(pid):
                 self._spy.start(pid)
-        # Imported only now, while py-spy works and running threads show whether they ever sleep.
+            subject.begin_scan()
+        # Imported only now, while py-spy and the scans are at work.
         from hangdog.capture.sampler import Sampler
         from hangdog.model.snapshot import Snapshot
 
         snapshot = Snapshot("live", *began)
         self._sampler = self._sampler or Sampler(self._spy)
-        self._sampler.fill(snapshot, stats, self._tasks)
+        self._sampler.fill(snapshot, list(self._subjects.values()))
         present = {process.pid for process in snapshot.processes}
         snapshot.gaps += [f"pid {pid} has exited" for pid in self._tree.roots if pid not in present]
         return snapshot

@@ -1,7 +1,5 @@
 """One executable or library, as its headers in the target's memory describe it."""
 
-import struct
-
 from hangdog.capture import elf
 from hangdog.capture.arch import PAGE
 from hangdog.capture.view import Mapping
@@ -11,7 +9,6 @@ DELETED = " (deleted)"
 _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SONAME = 5, 6, 10, 14
 # The tables that a linker may put right after the symbols: hashes, strings, relocations, versions.
 _DT_NEIGHBOURS = (4, 5, 7, 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE)
-_DYNAMIC = struct.Struct("<QQ")
 
 Span = tuple[int, int]  # an offset in the file, and a size
 
@@ -70,8 +67,9 @@ class Module:
 
     def _read_dynamic(self) -> dict[int, int]:
         segment = self.segment(elf.PT_DYNAMIC)
-        entries = elf.records(_DYNAMIC, self._content(segment) if segment else b"")
-        return {entry[0]: entry[1] for entry in entries}
+        data = self._content(segment) if segment else b""
+        words = memoryview(data[: len(data) & ~15]).cast("Q").tolist()
+        return dict(zip(words[::2], words[1::2], strict=True))
 
     def _pointer(self, tag: int) -> int:
         # The loader relocates some of these in place.

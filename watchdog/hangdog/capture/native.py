@@ -1,11 +1,16 @@
 """Loads our own C library, built from native/capture."""
 
+from __future__ import annotations
+
 import ctypes
 from collections.abc import Callable
 from importlib.machinery import PathFinder
-from typing import Any
 
 from hangdog.errors import HangdogError
+
+TYPE_CHECKING = False  # `typing` takes too long to import
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def package_folder(name: str) -> str:

@@ -3,8 +3,8 @@
 import os
 from collections import namedtuple
 
-# `state` is the kernel's letter; `started` and `cpu_ticks` are in clock ticks.
-Stat = namedtuple("Stat", "name state parent flags cpu_ticks started resident_pages")
+# `state` is the kernel's letter; `started` is in clock ticks since the boot.
+Stat = namedtuple("Stat", "name state parent flags threads started resident_pages")
 
 TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
 
@@ -45,7 +45,7 @@ def parse_stat(line: bytes) -> Stat | None:
         fields[0],
         int(fields[1]),
         int(fields[6]),
-        int(fields[11]) + int(fields[12]),
+        int(fields[17]),
         int(fields[19]),
         int(fields[21]),
     )

@@ -1,8 +1,7 @@
 """Puts Python frames, from py-spy or PyStack, under their native threads."""
 
-from typing import NamedTuple
-
 import msgspec
+from msgspec import Struct
 
 from hangdog.capture.procfs import text
 from hangdog.capture.view import ProcessView
@@ -10,19 +9,22 @@ from hangdog.capture.waits.pthreads import inner_tid
 from hangdog.model.threads import PythonFrame
 
 
-class PythonStack(NamedTuple):
+class PythonStack(Struct):
     frames: tuple[PythonFrame, ...]
     holds_gil: bool
     name: str | None
 
 
-class _Frame(msgspec.Struct, frozen=True):
+_NO_PYTHON = PythonStack((), False, None)
+
+
+class _Frame(Struct, frozen=True):
     name: str
     filename: str
     line: int
 
 
-class _Thread(msgspec.Struct):
+class _Thread(Struct):
     thread_id: int  # the pthread_t
     owns_gil: bool
     frames: tuple[_Frame, ...]
@@ -31,7 +33,8 @@ class _Thread(msgspec.Struct):
 
 def attach(stacks: dict[int, PythonStack], view: ProcessView) -> None:
     for tid, thread in view.threads.items():
-        thread.python_frames, thread.holds_gil, name = stacks.get(tid, ((), False, None))
+        stack = stacks.get(tid, _NO_PYTHON)
+        thread.python_frames, thread.holds_gil, name = stack.frames, stack.holds_gil, stack.name
         # Before 3.14, Python does not tell the kernel its threads' names.
         if name and name != "MainThread" and thread.name in (None, view.process.name):
             thread.name = name

@@ -5,17 +5,19 @@ import weakref
 from collections.abc import Callable
 from functools import partial
 
-from hangdog.capture import procfs, ranks
+from hangdog.capture import ranks
 from hangdog.capture.abandon import Job
-from hangdog.capture.pyspy import PySpy, embeds_python
+from hangdog.capture.pyspy import PySpy
 from hangdog.capture.space import Images
 from hangdog.capture.stacks import SEES_SLEEPERS
+from hangdog.capture.subject import Subject
 from hangdog.capture.target import Target, describe, threads_of
-from hangdog.capture.tasks import Task
+from hangdog.capture.tasks import survey
 from hangdog.capture.waits import read_waits
 from hangdog.errors import HangdogError
 from hangdog.model.snapshot import Snapshot
 from hangdog.model.threads import Process
+from hangdog.model.waits import Wait
 
 PATIENCE = 4.0  # seconds for one step, and more for a large job
 _PATIENCE_PER_THREAD = 0.002
@@ -31,100 +33,103 @@ class Sampler:
     def __init__(self, spy: PySpy | None) -> None:
         self._spy = spy
         self._images: Images = weakref.WeakValueDictionary()
-        self._targets: dict[str, Target] = {}  # by Process.id
-        self._stuck: dict[str, Job[None]] = {}  # likewise; never more than one job for each
+        self._targets: dict[Subject, Target] = {}  # those that have come through every step
+        self._stuck: dict[Subject, Job | None] = {}
+        self._lock_reader: Job | None = None
 
     def close(self) -> None:
         for target in self._targets.values():
             target.close()
         self._targets = {}
 
-    def fill(
-        self, snapshot: Snapshot, stats: dict[int, procfs.Stat], tasks: dict[int, dict[int, Task]]
-    ) -> None:
-        """`stats` and `tasks` are by pid. The tasks of a process that hangs us are given up."""
-        self._snapshot = snapshot
-        self._patience = PATIENCE + _PATIENCE_PER_THREAD * sum(map(len, tasks.values()))
-        processes: dict[int, Process] = {}
-        for pid, stat in stats.items():
-            parent = processes.get(stat.parent)
-            processes[pid] = describe(pid, stat, parent.id if parent else None)
-        changed = {pid for pid in stats if not all(t.is_unwound for t in tasks[pid].values())}
-        self._choose_targets(processes, tasks)
-        self._step(lambda target: target.read_sleepers(processes[target.pid], tasks[target.pid]))
-        for target in self._targets.values():
-            if self._spy and target.pid in changed and embeds_python(target.space.maps.text):
-                self._spy.start(target.pid)
-        self._step(Target.read_runners)
-        if self._spy:
-            outputs = self._spy.finish(time.monotonic() + self._patience)
-            self._step(lambda target: target.add_python(outputs.get(target.pid)))
-        self._add_threads(processes, tasks)
-        self._add_waits()
+    def fill(self, snapshot: Snapshot, subjects: list[Subject]) -> None:
+        """`subjects` has parents before their children, and each has begun its scan."""
+        self._gaps = snapshot.gaps
+        self._patience = PATIENCE + _PATIENCE_PER_THREAD * sum(s.stat.threads for s in subjects)
+        ids = {subject.pid: subject.id for subject in subjects}
+        processes = {s: describe(s, ids.get(s.stat.parent)) for s in subjects}
+        self._choose_targets(subjects)
+        self._step(lambda target: target.begin(processes[target.subject]))
+        for subject, target in self._targets.items():
+            if self._spy and target.needs_python():
+                self._spy.start(subject.pid)
+        self._step(Target.read_stacks)
+        if self._spy and (outputs := self._spy.finish(time.monotonic() + self._patience)):
+            self._step(lambda target: target.take_python(outputs.get(target.pid)))
+        self._add_threads(snapshot, processes)
+        self._add_waits(snapshot)
         snapshot.gaps += [gap for target in self._targets.values() for gap in target.gaps()]
         snapshot.notes += [] if SEES_SLEEPERS else [_SLEEPERS_STOPPED]
 
-    def _choose_targets(
-        self, processes: dict[int, Process], tasks: dict[int, dict[int, Task]]
-    ) -> None:
-        self._stuck = {key: job for key, job in self._stuck.items() if not job.wait()}
-        targets = {}
-        for pid, process in processes.items():
-            if process.id in self._stuck:
-                self._snapshot.gaps.append(f"no stacks for pid {pid}: {_STUCK}")
-            elif any(task.state != "exited" for task in tasks[pid].values()):
-                targets[process.id] = self._targets.pop(process.id, None) or Target(
-                    pid, self._images
-                )
-        self.close()
-        self._targets = targets
+    def _choose_targets(self, subjects: list[Subject]) -> None:
+        known = self._targets
+        self._targets = {s: known.pop(s, None) or Target(s, self._images) for s in subjects}
+        for target in known.values():
+            target.close()
+        stuck, self._stuck = self._stuck, {}
+        for subject in subjects:
+            if stuck.get(subject) is subject.job:
+                self._give_up(subject)  # at once: it has had its time
+        self._await(time.monotonic() + self._patience)
+        for subject in list(self._targets):
+            if all(task.state == "exited" for task in subject.tasks.values()):
+                self._drop(subject, None)
 
     def _step(self, action: Callable[[Target], None]) -> None:
-        """Do it for each target, one after another unless one is slow. Drop those that fail."""
+        """Do it for each target, one after another unless one is slow."""
         deadline = time.monotonic() + self._patience
-        jobs = {}
-        for key, target in self._targets.items():
-            jobs[key] = Job(partial(action, target))
-            jobs[key].wait(min(deadline, time.monotonic() + _HEAD_START))
-        deadline = max(deadline, time.monotonic() + _HEAD_START)
-        for key, job in jobs.items():
-            if not job.wait(deadline):
-                self._stuck[key] = job
-                self._drop(key, _STUCK)
-                continue
-            try:
-                job.result()
-            except (ProcessLookupError, FileNotFoundError):
-                self._drop(key, None)  # it has exited, as children do
-            except (HangdogError, OSError) as error:
-                self._drop(key, str(error).replace("\n", ". ", 1).replace("\n", " "))
-            except Exception as error:  # one odd process must not cost the report on the others
-                self._drop(key, f"hangdog failed on it with {error!r}")
+        for subject, target in self._targets.items():
+            subject.job = Job(partial(action, target))
+            subject.job.wait(min(deadline, time.monotonic() + _HEAD_START))
+        self._await(max(deadline, time.monotonic() + _HEAD_START))
 
-    def _drop(self, key: str, reason: str | None) -> None:
-        target = self._targets.pop(key)
+    def _await(self, deadline: float) -> None:
+        """Drop the targets whose jobs fail or hang. One odd process must not cost us the others."""
+        for subject in list(self._targets):
+            assert subject.job
+            if not subject.job.wait(deadline):
+                self._give_up(subject)
+            elif error := subject.job.error:
+                self._drop(subject, _explain(error))
+
+    def _give_up(self, subject: Subject) -> None:
+        self._stuck[subject] = subject.job
+        self._drop(subject, _STUCK)
+
+    def _drop(self, subject: Subject, reason: str | None) -> None:
+        del self._targets[subject]
         if reason:
-            self._snapshot.gaps.append(f"no stacks for pid {target.pid}: {reason}")
+            self._gaps.append(f"no stacks for pid {subject.pid}: {reason}")
 
-    def _add_threads(
-        self, processes: dict[int, Process], tasks: dict[int, dict[int, Task]]
-    ) -> None:
-        snapshot = self._snapshot
-        for pid, process in processes.items():
-            target = self._targets.get(process.id)
-            threads = target.threads if target else threads_of(process, tasks[pid])
+    def _add_threads(self, snapshot: Snapshot, processes: dict[Subject, Process]) -> None:
+        for subject, process in processes.items():
+            if target := self._targets.get(subject):
+                threads = target.publish()
+            else:
+                threads = threads_of(process, survey(subject.pid, {}))
             if threads:
                 snapshot.processes.append(process)
                 snapshot.threads += threads.values()
-            if not target:
-                tasks[pid] = {}
         ranks.label(snapshot.processes, snapshot.threads)
 
-    def _add_waits(self) -> None:
-        job = Job(partial(read_waits, list(self._targets.values())))
-        if not job.wait(time.monotonic() + self._patience):
-            self._snapshot.gaps.append("the locks could not be read: memory did not answer in time")
-            return
-        self._snapshot.waits = job.result()
-        if holders := {holder for wait in self._snapshot.waits for holder in wait.holders}:
-            self._step(lambda target: target.read_holders(holders))
+    def _add_waits(self, snapshot: Snapshot) -> None:
+        views, waits = list(self._targets.values()), list[Wait]()
+        if self._lock_reader is None or self._lock_reader.wait():
+            self._lock_reader = job = Job(lambda: waits.extend(read_waits(views)))
+            if job.wait(time.monotonic() + self._patience):
+                if job.error:
+                    self._gaps.append(f"the locks were not read: {job.error!r}")
+                snapshot.waits = waits
+                holders = {holder for wait in waits for holder in wait.holders}
+                if any(not t.frames and t.id in holders for t in snapshot.threads):
+                    self._step(lambda target: target.read_holders(holders))
+                return
+        self._gaps.append("the locks were not read: a process's memory did not answer in time")
+
+
+def _explain(error: Exception) -> str | None:
+    if isinstance(error, ProcessLookupError | FileNotFoundError):
+        return None  # it has exited, as children do
+    if isinstance(error, HangdogError):
+        return f"{error.cause}. {error.remedy or ''}".replace("\n", " ")
+    return str(error) if isinstance(error, OSError) else f"hangdog failed with {error!r}"

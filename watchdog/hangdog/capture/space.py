@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, MutableMapping
 from functools import cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from hangdog.capture import elf
 from hangdog.capture.elfutils import Rule
@@ -18,7 +19,7 @@ Images = MutableMapping[tuple[str, int, bytes], Image]  # by device, inode and f
 _MAX_CACHED = 20_000  # a busy server shows new addresses for as long as it is watched
 
 
-class Trace(NamedTuple):
+class Trace(Struct, frozen=True, cache_hash=True):
     """An unwound stack, before it is named."""
 
     addresses: tuple[int, ...] = ()

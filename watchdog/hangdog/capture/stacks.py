@@ -5,12 +5,16 @@ import os
 import time
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from hangdog.capture import procfs, stop
 from hangdog.capture.arch import ARCH
 from hangdog.capture.digests import frame_digests
+from hangdog.capture.memory import Stack
+from hangdog.capture.repeats import Repeats
 from hangdog.capture.space import AddressSpace, Trace
-from hangdog.capture.tasks import Task
-from hangdog.capture.unwind import Stack, unwind
+from hangdog.capture.tasks import Task, refresh
+from hangdog.capture.unwind import unwind
 from hangdog.capture.view import Syscall
 
 # A stop makes `epoll_wait` and a few other calls fail with EINTR. A thread that has not slept for
@@ -29,6 +33,7 @@ class StackReader:
     def __init__(self, space: AddressSpace, memory: int) -> None:
         self.gaps: dict[str, list[int]] = {}  # why stacks are missing, and whose
         self._space, self._memory = space, memory
+        self._repeats = Repeats()
         self._traces: dict[Task, Trace] = {}
         self._in_cuda: dict[Trace, bool] = {}
 
@@ -39,8 +44,7 @@ class StackReader:
             if not SEES_SLEEPERS:
                 self._stop(task)
             elif not any(self._read_asleep(task) for _ in range(_ATTEMPTS)):
-                task.state, task.truncated = "running", _BUSY
-                task.note_sleeps()
+                task.truncated = _BUSY
         self._name()
 
     def read_runners(self, tasks: Iterable[Task]) -> None:
@@ -54,42 +58,64 @@ class StackReader:
     def read_holders(self, tasks: Iterable[Task]) -> None:
         """The holder of a contended lock is worth the small risk of a stop."""
         for task in tasks:
-            if task.truncated == _BUSY and not self._read_asleep(task):
+            if task.truncated == _BUSY and not self._look_again(task):
                 self._stop(task)
         self._name()
 
     def _settle(self, task: Task, began: float) -> bool:
+        if self._look_again(task):
+            return True
+        if task.state == "running" and time.monotonic() - task.awake_since >= STEADY_SECONDS:
+            self._stop(task)
+            return True
+        # Whoever still sleeps now and then after this long is left alone.
+        last_slept = task.awake_since if task.state == "running" else time.monotonic()
+        return last_slept > began + STEADY_SECONDS / 2
+
+    def _look_again(self, task: Task) -> bool:
+        refresh(task.pid, {task.tid: task})
         if self._read_asleep(task):
             return True
-        task.note_sleeps()
-        if time.monotonic() - task.awake_since < STEADY_SECONDS:
-            return task.awake_since > began + STEADY_SECONDS / 2
-        self._stop(task)
-        return True
+        task.truncated = _BUSY
+        return False
 
     def _read_asleep(self, task: Task) -> bool:
         """False if it is on a CPU, or has been while we read."""
-        line = procfs.read_line(f"{task.folder}/syscall")
-        if not line:
-            task.truncated = "it exited during the scan"
+        if task.is_gone or task.state == "exited":
             return True
-        if line.startswith(b"running"):
+        if not task.call:
+            task.truncated = None if task.state == "running" else "it exited during the scan"
+            return task.state != "running"
+        words = memoryview(task.call).cast("Q").tolist()
+        sp, pc, arguments = words[-2], words[-1], tuple(words[1:-2])
+        top, task.stack_top = task.stack_top, b""
+        trace = self._repeats.match(sp, pc, top)
+        if trace is None:
+            trace = self._unwind_asleep(task, Stack(self._space.read, sp, top), arguments, pc)
+        if trace is None:
             return False
-        number, *arguments, sp, pc = [int(word, 0) for word in line.split()]
-        registers = dict(zip(ARCH.syscall_arguments, arguments, strict=False))
-        registers[ARCH.sp], registers[ARCH.pc] = sp, pc
         # A thread that is off the CPU outside any call has stopped, or waits for a page.
-        stack = Stack(self._space.read)
-        trace = unwind(self._space, stack, registers) if pc else Trace()
-        if self._is_in_cuda(trace):
-            task.digests = frame_digests(self._space, stack, trace, registers)
-        if task.state == "running" or task.read_stamp() != task.stamp:
-            task.refresh()
-            task.truncated = _BUSY
-            return False
-        task.syscall = Syscall(number, tuple(arguments), sp, pc) if arguments else None
+        task.syscall = Syscall(words[0], arguments, sp, pc) if arguments else None
         task.is_unwound, self._traces[task] = True, trace
         return True
+
+    def _unwind_asleep(
+        self, task: Task, stack: Stack, arguments: tuple[int, ...], pc: int
+    ) -> Trace | None:
+        registers = dict(zip(ARCH.syscall_arguments, arguments, strict=False))
+        registers[ARCH.sp], registers[ARCH.pc] = stack.base, pc
+        trace, digests = unwind(self._space, stack, registers) if pc else Trace(), ()
+        if self._is_in_cuda(trace):
+            digests = frame_digests(self._space, stack, trace, registers)
+        else:
+            self._repeats.remember(stack, trace)
+        if stack.went_beyond_copy:
+            stamp = task.stamp
+            refresh(task.pid, {task.tid: task})
+            if task.stamp != stamp:
+                return None
+        task.digests = digests
+        return trace
 
     def _stop(self, task: Task) -> None:
         try:
@@ -104,8 +130,11 @@ class StackReader:
             task.syscall = stop.interrupted_syscall(stopped.user_registers)
         stack = Stack(self._space.read, stopped.base, stopped.stack)
         registers = stop.by_dwarf_number(stopped.user_registers)
-        self._traces[task] = trace = unwind(self._space, stack, registers)
+        trace = unwind(self._space, stack, registers)
         task.digests = frame_digests(self._space, stack, trace, registers)
+        # What lies beyond the copy was read while the thread ran again.
+        late = [i for i, start in enumerate(stack.frame_starts) if i and not stack.holds(start - 8)]
+        self._traces[task] = replace(trace, inferred=(*trace.inferred, *late))
 
     def _is_in_cuda(self, trace: Trace) -> bool:
         if trace not in self._in_cuda:

@@ -2,11 +2,12 @@
 
 import ctypes
 import os
-import threading
+from _thread import allocate_lock
 from array import array
 from collections.abc import Sequence
 from ctypes import c_int, c_int64, c_uint64, c_void_p
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from hangdog.capture.arch import ARCH
 from hangdog.capture.native import LIBRARY, declare
@@ -15,7 +16,7 @@ from hangdog.capture.view import Syscall
 PATIENCE = 0.5  # seconds; a thread that is inside the kernel cannot stop until it comes out
 _CAPACITY = 128 << 10
 _stop = declare(LIBRARY, "hangdog_stop", c_int, c_void_p)
-_one_at_a_time = threading.Lock()
+_one_at_a_time = allocate_lock()
 _buffer = ctypes.create_string_buffer(_CAPACITY)
 
 
@@ -30,7 +31,7 @@ class _Request(ctypes.Structure):
     )
 
 
-class Stopped(NamedTuple):
+class Stopped(Struct):
     user_registers: Sequence[int]
     base: int
     stack: bytes

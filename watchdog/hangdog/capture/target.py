@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterator
 from hangdog.capture import access, environment, procfs, python_stacks
 from hangdog.capture.arch import PAGE, SYSCALL_NAMES
 from hangdog.capture.module import Module
+from hangdog.capture.pyspy import embeds_python, is_interpreter
 from hangdog.capture.python_stacks import PythonStack
 from hangdog.capture.space import AddressSpace, Images
 from hangdog.capture.stacks import StackReader
+from hangdog.capture.subject import Subject
 from hangdog.capture.tasks import Task, is_frozen
 from hangdog.capture.view import Mapping, Syscall
 from hangdog.errors import HangdogError
@@ -19,12 +21,13 @@ from hangdog.secrets import mask_command
 _MAX_COMMAND_BYTES = 32 << 10
 
 
-def describe(pid: int, stat: procfs.Stat, parent: str | None) -> Process:
+def describe(subject: Subject, parent: str | None) -> Process:
     """What can be known of a process without touching its memory."""
+    pid, stat = subject.pid, subject.stat
     io = procfs.read_line(f"/proc/{pid}/io").split()
     age = time.clock_gettime(time.CLOCK_BOOTTIME) - stat.started * procfs.TICK_NS / 1e9
     return Process(
-        f"p{pid}.{stat.started}",
+        subject.id,
         pid,
         parent,
         host=os.uname().nodename,
@@ -54,21 +57,23 @@ def threads_of(process: Process, tasks: dict[int, Task]) -> dict[int, Thread]:
             truncated=task.truncated,
         )
         for tid, task in tasks.items()
+        if not task.is_gone
     }
 
 
 class Target:
-    """Any method may block for as long as the process's memory or files do."""
+    """Any step but `publish` may block for as long as the process's memory or files do."""
 
     live = True
 
-    def __init__(self, pid: int, images: Images) -> None:
-        self.pid = pid
+    def __init__(self, subject: Subject, images: Images) -> None:
+        self.subject, self.pid = subject, subject.pid
         self.space = AddressSpace(self.read, self._paths_of, images)
         self.threads: dict[int, Thread] = {}
         self.syscalls: dict[int, Syscall] = {}
-        self._folder = f"/proc/{pid}"
+        self._folder = f"/proc/{self.pid}"
         self._memory = -1
+        self._maps = b""
         self._tasks: dict[int, Task] = {}
         self._outer_tids: dict[int, int] | None = None
         self._command: tuple[bytes, list[str]] = (b"", [])
@@ -77,16 +82,17 @@ class Target:
         self._python_gap: str | None = None
 
     def __del__(self) -> None:
-        self.close()  # of a target that was given up, once its job has let go of it
+        self.close()  # for one that was given up, once its job has let go of it
 
     def close(self) -> None:
         memory, self._memory = self._memory, -1
         if memory >= 0:
             os.close(memory)
 
-    def read_sleepers(self, process: Process, tasks: dict[int, Task]) -> None:
-        """Begins a sample. Raises HangdogError if we may not look."""
-        self.process, self._tasks, self._outer_tids = process, tasks, None
+    def begin(self, process: Process) -> None:
+        """The first step of a sample. Raises HangdogError if we may not look."""
+        self.process, self._tasks, self._outer_tids = process, self.subject.tasks, None
+        self._has_run = self.subject.has_run()
         # Opened for each sample, since after an exec the old descriptor reads nothing.
         self.close()
         self._folder = procfs.live_folder(self.pid) or self._folder
@@ -95,27 +101,38 @@ class Target:
             self._memory = os.open(f"{self._folder}/mem", os.O_RDONLY)
         except PermissionError:
             raise HangdogError("no permission", access.remedy(self.pid)) from None
+        if self._has_run or not self._maps:
+            self._maps = procfs.read(f"{self._folder}/maps")
+
+    def needs_python(self) -> bool:
+        is_stale = self._has_run or self._python is None
+        return is_stale and (is_interpreter(self.pid) or embeds_python(self._maps))
+
+    def read_stacks(self) -> None:
+        self.space.update(self._maps)
         self._stacks = StackReader(self.space, self._memory)
-        if not all(task.is_unwound for task in tasks.values()):
-            self.space.update(procfs.read(f"{self._folder}/maps"))
-            self._stacks.read_sleepers(tasks.values())
-            self._read_environment()
-        process.environment, process.libraries = self._environment[1], self.space.libraries
-
-    def read_runners(self) -> None:
+        self._stacks.read_sleepers(self._tasks.values())
+        self._read_environment()
+        self.process.environment, self.process.libraries = (
+            self._environment[1],
+            self.space.libraries,
+        )
         self._stacks.read_runners(self._tasks.values())
-        self.threads = threads_of(self.process, self._tasks)
-        self.syscalls = {tid: task.syscall for tid, task in self._tasks.items() if task.syscall}
 
-    def add_python(self, output: bytes | None) -> None:
+    def take_python(self, output: bytes | None) -> None:
         """Without new output from py-spy, the process has not run, and the last one stands."""
         if output is not None:
             try:
                 self._python, self._python_gap = python_stacks.from_py_spy(output, self), None
             except ValueError as reason:
                 self._python, self._python_gap = None, str(reason)
+
+    def publish(self) -> dict[int, Thread]:
+        self.threads = threads_of(self.process, self._tasks)
+        self.syscalls = {tid: task.syscall for tid, task in self._tasks.items() if task.syscall}
         if self._python is not None:
             python_stacks.attach(self._python, self)
+        return self.threads
 
     def read_holders(self, ids: Collection[str]) -> None:
         holders = [task for task in self._tasks.values() if not task.frames and task.id in ids]

@@ -1,15 +1,25 @@
-"""What the kernel says of each thread of a live process. Nothing here waits for the target."""
+"""What the kernel says of each thread of a live process. Nothing here stops one."""
 
+from __future__ import annotations
+
+import ctypes
+import os
+import struct
 import time
+from collections.abc import Sequence
+from ctypes import c_char_p, c_int, c_int64
 
 from hangdog.capture import procfs
+from hangdog.capture.native import LIBRARY, declare
 
 TYPE_CHECKING = False  # `typing` takes too long to import
 if TYPE_CHECKING:
+    from typing import Any
+
     from hangdog.capture.view import Syscall
     from hangdog.model.threads import Frame, ThreadState
 
-_STATES: "dict[bytes, ThreadState]" = {
+_STATES: dict[bytes, ThreadState] = {
     b"R": "running",
     b"D": "blocked",
     b"T": "stopped",
@@ -17,18 +27,24 @@ _STATES: "dict[bytes, ThreadState]" = {
     b"Z": "exited",
     b"X": "exited",
 }
-
-# gVisor has no such file, and some kernels fill it with zeros.
-HAS_SCHEDSTAT = procfs.read_line("/proc/self/schedstat") not in (b"", b"0 0 0\n")
+_STAMP = struct.Struct("qQQ")
+_SIGHTING = struct.Struct("qQQ QQQ q72s q c63s")
+# How much of each stack to copy at once. What lies beyond is read later, and checked again.
+_MOST_STACK, _LEAST_STACK, _ALL_STACKS = 16 << 10, 768, 1 << 20
+_scan = declare(
+    LIBRARY, "hangdog_scan", c_int64, c_int, c_char_p, c_int64, *[c_char_p] * 2, c_int64
+)
 
 
 class Task:
     """One thread, across samples."""
 
+    id: str
     name: str
-    state: "ThreadState"
+    state: ThreadState
+    is_gone = False
     started = -1
-    stamp = b""  # changes whenever the thread has run; empty where the kernel cannot tell
+    stamp = b""  # changes whenever the thread has run
     cpu_ns: int | None = None
     wakeups: int | None = None
     kernel_function: str | None = None
@@ -37,64 +53,76 @@ class Task:
     sleeps: int | None = None
     awake_since = 0.0
 
+    call = b""  # the words of its `syscall` file, while it is off the CPU
+    stack_top = b""  # from its stack pointer up, until it is unwound
+
     # Its stack, which is kept for as long as the thread does not run.
     is_unwound = False
-    syscall: "Syscall | None" = None
-    frames: "tuple[Frame, ...]" = ()
+    syscall: Syscall | None = None
+    frames: tuple[Frame, ...] = ()
     digests: tuple[int, ...] = ()
     truncated: str | None = None
 
     def __init__(self, pid: int, tid: int) -> None:
-        self.tid = tid
-        self.folder = f"/proc/{pid}/task/{tid}"
+        self.pid, self.tid = pid, tid
+        self.known = _STAMP.pack(tid, 0, 0)  # its stamp, if its state cannot change without it
 
-    def read_stamp(self) -> bytes:
-        if HAS_SCHEDSTAT:
-            return procfs.read_line(f"{self.folder}/schedstat")
-        # The same three numbers, as nearly as `status` gives them.
-        switches = sum(filter(None, map(self._count, ("voluntary", "nonvoluntary"))))
-        return b"0 0 %d" % switches if switches else b""
-
-    def refresh(self) -> bool:
-        """Read its state again, unless it has slept all along. False if it is gone."""
-        stamp = self.read_stamp()
-        if stamp and stamp == self.stamp and self.state == "sleeping":
-            return True
-        stat = procfs.stat(self.folder)
-        if stat is None:
-            return False
-        if stat.started != self.started:
-            self.started, self.stops, self.inner_tid = stat.started, 0, None
-            self.id = f"t{self.tid}.{stat.started}"
-        self.stamp, self.name, self.state = stamp, stat.name, _STATES.get(stat.state, "sleeping")
-        cpu_ns, _, wakeups = stamp.split() or (0, 0, 0)
-        self.cpu_ns = int(cpu_ns) or stat.cpu_ticks * procfs.TICK_NS
-        self.wakeups = int(wakeups) - self.stops if stamp else None
-        self.is_unwound, self.syscall, self.truncated = False, None, None
-        self.frames, self.digests = (), ()
-        self.kernel_function = self._kernel_function() if self.state == "blocked" else None
-        if self.state == "running":
-            self.note_sleeps()
-        return True
-
-    def note_sleeps(self) -> None:
-        """Restart `awake_since` if it has given up the CPU of its own accord."""
-        sleeps = (self._count("voluntary") or 0) - self.stops
-        if sleeps != self.sleeps:
-            self.sleeps, self.awake_since = sleeps, time.monotonic()
-
-    def _count(self, kind: str) -> int | None:
-        return procfs.number(f"{self.folder}/status", f"{kind}_ctxt_switches")
-
-    def _kernel_function(self) -> str | None:
-        name = procfs.text(procfs.read_line(f"{self.folder}/wchan"))
-        return name if name not in ("", "0") else None
+    @property
+    def folder(self) -> str:
+        return f"/proc/{self.pid}/task/{self.tid}"
 
 
-def survey(pid: int, known: dict[int, Task]) -> dict[int, Task]:
-    """The threads that the process has now, by tid."""
-    tasks = (known.get(tid) or Task(pid, tid) for tid in procfs.thread_ids(pid))
-    return {task.tid: task for task in tasks if task.refresh()}
+def survey(pid: int, known: dict[int, Task], *, stacks: bool = False) -> dict[int, Task]:
+    """The threads that the process has now, by tid. Only with `stacks` can this block."""
+    tasks = {tid: known.get(tid) or Task(pid, tid) for tid in procfs.thread_ids(pid)}
+    refresh(pid, tasks, stacks=stacks)
+    return {tid: task for tid, task in tasks.items() if not task.is_gone}
+
+
+def refresh(pid: int, tasks: dict[int, Task], *, stacks: bool = True) -> None:
+    """Read the threads again, except those that have slept all along."""
+    size = (
+        max(_LEAST_STACK, min(_ALL_STACKS // (len(tasks) or 1) & ~7, _MOST_STACK)) if stacks else 0
+    )
+    try:
+        folder = os.open(f"/proc/{pid}/task", os.O_RDONLY)
+    except OSError:
+        for task in tasks.values():
+            task.is_gone = True
+        return
+    sightings = ctypes.create_string_buffer(len(tasks) * _SIGHTING.size)
+    copies = ctypes.create_string_buffer(len(tasks) * size)
+    known = b"".join([task.known for task in tasks.values()])
+    count = _scan(folder, known, len(tasks), sightings, copies, size)
+    os.close(folder)
+    records, copied = memoryview(sightings)[: count * _SIGHTING.size], memoryview(copies)
+    for index, sighting in enumerate(_SIGHTING.iter_unpack(records)):
+        _update(tasks[sighting[0]], sighting, copied[index * size : (index + 1) * size])
+
+
+def _update(task: Task, sighting: Sequence[Any], stack: memoryview) -> None:
+    tid, cpu_ns, wakeups, started, ticks, sleeps, words, call, copied, letter, name = sighting
+    task.is_gone = letter == b"\0"
+    if task.is_gone:
+        return
+    if started != task.started:
+        task.id, task.started, task.stops, task.inner_tid = f"t{tid}.{started}", started, 0, None
+    task.name, task.state = procfs.text(name.rstrip(b"\0")), _STATES.get(letter, "sleeping")
+    task.stamp = _STAMP.pack(tid, cpu_ns, wakeups)
+    task.known = task.stamp if task.state == "sleeping" else _STAMP.pack(tid, 0, 0)
+    task.cpu_ns = cpu_ns or ticks * procfs.TICK_NS
+    task.wakeups = wakeups - task.stops if wakeups else None
+    task.call, task.stack_top = call[: 8 * words], stack[:copied].tobytes()
+    task.is_unwound, task.syscall, task.truncated = False, None, None
+    task.frames = task.digests = ()
+    task.kernel_function = _kernel_function(task) if task.state == "blocked" else None
+    if task.state == "running" and sleeps - task.stops != task.sleeps:
+        task.sleeps, task.awake_since = sleeps - task.stops, time.monotonic()
+
+
+def _kernel_function(task: Task) -> str | None:
+    name = procfs.text(procfs.read_line(f"{task.folder}/wchan"))
+    return name if name not in ("", "0") else None
 
 
 def is_frozen(pid: int) -> bool:

@@ -2,38 +2,16 @@
 
 from contextlib import suppress
 
-from hangdog.capture import elf, guess
-from hangdog.capture.arch import ARCH, PAGE
+from hangdog.capture import guess
+from hangdog.capture.arch import ARCH
 from hangdog.capture.elfutils import Rule
 from hangdog.capture.expressions import CutShort, evaluate, locate
+from hangdog.capture.memory import Stack
 from hangdog.capture.space import AddressSpace, Trace
 
 MAX_FRAMES = 1024
 _MAX_GUESSES = 64  # for one stack, however many of its frames need one
 _FP, _SP, _PC = ARCH.fp, ARCH.sp, ARCH.pc
-
-
-class Stack:
-    """A thread's memory, read a page at a time. `copy` is what was taken while it was stopped."""
-
-    def __init__(self, read: elf.Reader, base: int = 0, copy: bytes = b"") -> None:
-        self._read = read
-        self.frame_starts: list[int] = []  # each frame's stack pointer, once it is unwound
-        self._pages = {base + at: copy[at : at + PAGE] for at in range(0, len(copy), PAGE)}
-
-    def between(self, start: int, end: int) -> bytes:
-        first = start & -PAGE
-        pages = (self._pages.get(at) or self._read(at, PAGE) for at in range(first, end, PAGE))
-        return b"".join(pages)[start - first : end - first]
-
-    def word(self, address: int) -> int:
-        offset = address & PAGE - 1
-        page = self._pages.get(address - offset)
-        if page is None:
-            page = self._pages[address - offset] = self._read(address - offset, PAGE)
-        if offset + 8 > len(page):
-            raise CutShort("the stack leads to memory that cannot be read; it may be corrupt")
-        return int.from_bytes(page[offset : offset + 8], "little")
 
 
 def unwind(space: AddressSpace, stack: Stack, registers: dict[int, int]) -> Trace:
@@ -86,11 +64,11 @@ class _Walk:
             if rule is None:
                 self._step_without_rule()
                 continue
-            base, offset, saved, computed, _, _ = rule
+            saved, computed = rule.saved, rule.computed
             if _PC not in saved and _PC not in computed:
                 return  # the thread's first function says that it has no caller
             try:
-                cfa = self.sp + offset if base == _SP else self._frame_address(rule)
+                cfa = self._frame_address(rule)
             except _Unknown:
                 self._finish_by_guessing(rule)
                 return
