@@ -12,17 +12,18 @@ Kind = Literal[
     # Collectives
     "collective-timeout",  # backend, member, seq, op, numel_in, numel_out, timeout_ms
     "collective-status",  # group, member, launched, completed; seq if this rank timed out
-    "collective-call",  # from a flight recorder: group, members, seq, op, sizes, state
-    "collective-fingerprint",  # member, call: what one side of a detected mismatch ran
-    "collective-mismatch",  # detail: a mismatch that names no sides
+    "collective-call",  # from a flight recorder: group, size, seq, op, sizes, state, caller
+    "collective-fingerprint",  # member, seq, call: what one side of a detected mismatch ran
+    "collective-mismatch",  # got and expected bytes, or detail: a mismatch that names no sides
     "missing-ranks",  # ranks, op: named by the library itself
-    "launch-count",  # from RAS: group, op, launched, and member or how many members
+    "ras-status",  # query, size: the nth status of RAS in this source, and the job's GPUs
+    "launch-count",  # from RAS: query, group, op, launched, and member or how many members
     "communicator",  # member, size: a rank has joined one
     "watchdog-stuck",  # seconds
     # Connections and processes
     "connect-failed",  # peer, reason; joined and size
     "peer-closed",  # peer, reason
-    "peer-silent",  # from RAS: member, dead
+    "peer-silent",  # from RAS: query, group, member, dead
     "exception",  # type, message, uncaught
     "crash",  # reason: said by the process itself, or by the kernel
     "exit",  # code, name, local_rank, first: said by its launcher
@@ -41,17 +42,17 @@ Kind = Literal[
     "gpu-lost",  # pci, gpu
     "gpu-error",  # reason: a hardware fault as CUDA or an NVSwitch reports it
     # Ascend
-    "ascend-error",  # code, device; `inner` marks the runtime's second mention of one error
+    "ascend-error",  # code; `inner` marks the runtime's second mention of one error
     "hccl-error",  # code
     "hccl-tls-differs",  # enabled, disabled
     "hccn-address",  # device, address (empty if it has none)
     "hccn-ping",  # device, peer, sent, received
-    "hccn-link",  # device, status, up
+    "hccn-link",  # device, status
     "hccn-health",  # device, status
     "hccn-tls",  # device, switch
     "hccn-tls-set",
     # glibc
-    "static-tls",  # library
+    "static-tls",  # path, library
     "tls-race",
     # The reader's own
     "events-dropped",  # there were more different events than it keeps

@@ -40,7 +40,7 @@ KEYWORDS: tuple[str, ...] = tuple(
 )
 
 # Signs of work are too common to search for. They matter only after a wait, to show that it ended.
-_WAITS = ("phase", "engine-waiting", "build-lock", "shuffle-buffer")
+_WAITS = ("phase", "engine-waiting", "engine-timeout", "build-lock", "shuffle-buffer")
 _LINES_AFTER_A_WAIT = 200
 
 _RULES_OF: dict[str, list[Rule]] = {word: [] for word in KEYWORDS}

@@ -1,14 +1,22 @@
 """The dynamic loader's two troubles with thread-local storage."""
 
+from hangdog.model.events import Values
 from hangdog.readers.logs.rules import Rule
 
-_LIBRARY = r"(?P<library>[^\s/:'\"`()]{1,200}\.so[\w.-]{0,40})"
+_EDGE = r"\s:'\"`()"
+_PATH = rf"(?<![^{_EDGE}])(?=[^{_EDGE}]{{0,500}}?\.so)(?P<path>[^{_EDGE}]{{1,500}})"
+
+
+def _name_library(values: Values) -> None:
+    values["library"] = str(values["path"]).rpartition("/")[2]
+
 
 RULES = (
     Rule(  # The loader always names the library. Prose about the error does not.
         "static-tls",
         "in static TLS block",
-        rf"(?<![^\s/:'\"`(]){_LIBRARY}: cannot allocate memory in static TLS block",
+        rf"{_PATH}: cannot allocate memory in static TLS block",
+        _name_library,
     ),
     Rule(
         "static-tls",

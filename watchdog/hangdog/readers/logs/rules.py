@@ -15,6 +15,7 @@ from hangdog.readers.lines import Line
 
 EXCERPT = 600
 _LEAD = 160  # how far before a match its own record may start
+_ABOUT_OTHERS = ("exit", "xid", "launch-count", "peer-silent")  # never about their writer
 _STAMP = r"(\d{4})-(\d\d)-(\d\d)[ T_-](\d\d):(\d\d):(\d\d)(?:[.,](\d{1,9}))?"
 
 # Compiled on first use: most logs need few of the patterns.
@@ -78,14 +79,15 @@ def event_at(line: Line, kind: Kind, values: Values, column: int = 0) -> Event:
     """An event of this line, by or about the process that `values` names, else its writer."""
     stamp = _last_stamp(line.text, column)
     start = 0 if column < _LEAD else stamp.start() if stamp else column
+    own = kind not in _ABOUT_OTHERS
     rank, host, pid = (values.pop(name, None) for name in ("rank", "host", "pid"))
     return Event(
         kind,
         line.text[start : start + EXCERPT].strip(),
         values,
-        rank=rank if isinstance(rank, int) and rank >= 0 else line.rank,
+        rank=rank if isinstance(rank, int) and rank >= 0 else line.rank if own else None,
         host=line.host if host is None else str(host),
-        pid=pid if isinstance(pid, int) else line.pid,
+        pid=pid if isinstance(pid, int) else line.pid if own else None,
         time=_seconds(stamp) if stamp and (start or line.time is None) else line.time,
         source=line.source,
         line=line.number,

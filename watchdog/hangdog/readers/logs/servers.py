@@ -145,7 +145,7 @@ RULES = (
         "exit",
         "died unexpectedly",
         r"(?:Worker proc|Engine core proc(?:ess)?|RayWorkerProc) "
-        r"(?P<name>VllmWorker-(?P<local_rank>\d{1,9})|rank=(?P<rank>\d{1,9})|\w{1,40}) "
+        r"(?P<name>(?:VllmWorker-|rank=)(?P<rank>\d{1,9})|\w{1,40}) "
         r"died unexpectedly(?: \(exit code: (?P<code>-?\d{1,3})\))?",
     ),
     Rule(

@@ -1,0 +1,47 @@
+"""Ranks that cannot connect at start-up."""
+
+from collections.abc import Iterator
+
+from hangdog.diagnosis import rank_advice
+from hangdog.diagnosis.logs import ascend, hccl
+from hangdog.diagnosis.logs.log import Log, earlier, earliest, quoted, repeats
+from hangdog.model.events import Event
+from hangdog.model.report import Finding
+
+ON_ASCEND = [
+    "Check that every rank started and reached its first collective within HCCL_CONNECT_TIMEOUT.",
+    *hccl.UNREACHABLE,
+]
+
+
+def find(log: Log) -> Iterator[Finding]:
+    events = log.of("connect-failed") + ascend.with_code(log, ascend.NO_CONNECTION)
+    events = [event for event in events if not log.recovered(event)]
+    if not events or log.failed():
+        return
+    first = earliest(events)
+    # Once a job has failed, its ranks find each other's ports closed.
+    if any(earlier(event, first) for event in log.of("collective-timeout", "watchdog-stuck")):
+        return
+    # Rank 0 counts who joined, which says more than the others' timeouts.
+    first = next((event for event in events if "joined" in event.values), first)
+    usual = rank_advice.ADVICE["bootstrap-network"]
+    yield Finding(
+        cause="bootstrap-network",
+        state="failed",
+        evidence="observed",
+        summary=f"the ranks could not connect at start-up: {_reason(first)}",
+        details=quoted([first, *events]),
+        advice=usual if first.kind == "connect-failed" else ON_ASCEND,
+        values={k: first.values[k] for k in ("peer", "joined", "size") if k in first.values},
+        count=repeats(events),
+    )
+
+
+def _reason(event: Event) -> str:
+    if event.kind == "hccl-error":
+        return f"HCCL's socket set-up timed out ({event.word('code')})"
+    if "joined" in event.values:
+        return f"only {event.word('joined')} of {event.word('size')} joined"
+    address = ":".join(filter(None, (event.word("peer"), event.word("port"))))
+    return event.word("reason") + (f" ({address})" if address else "")
