@@ -1,9 +1,14 @@
 """The options, output and exit code that `dump` and `analyze` share."""
 
+from __future__ import annotations
+
 import argparse
 import sys
 
-from hangdog.model.report import Report
+# Not imported at run time: `dump` starts py-spy before it loads the model.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hangdog.model.report import Report
 
 FAILING_STATES = ("deadlock", "stall", "failed")
 

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 
 from hangdog.diagnosis import history
 from hangdog.diagnosis.frames import api_calls, caller, in_driver, innermost
-from hangdog.model.labels import Labels
+from hangdog.model.labels import Labels, rank_label
 from hangdog.model.report import Finding, State
 from hangdog.model.snapshot import Snapshot
 from hangdog.model.threads import Thread
 from hangdog.model.waits import Wait
 
+ENDING_WAITS = frozenset({"join", "waitpid"})
 DOING = {
     "blocked": "stuck in the kernel",
     "stopped": "stopped",
@@ -53,6 +54,12 @@ class Case:
     def label(self, *ids: str) -> str:
         return self.labels.many(self.threads[thread_id] for thread_id in ids)
 
+    def who(self, *ids: str) -> str:
+        """By rank, where each of these threads has one."""
+        if all(self.threads[thread_id].rank is not None for thread_id in ids):
+            return rank_label(self.ranks(ids))
+        return self.label(*ids)
+
     def ranks(self, ids: Iterable[str]) -> list[int]:
         return sorted({rank for i in ids if (rank := self.threads[i].rank) is not None})
 
@@ -82,7 +89,8 @@ class Case:
                 if waiter not in seen:
                     seen.add(waiter)
                     queue.append(waiter)
-        return queue[count:]
+        # Waiting for a thread or a child to end is what a main thread or a launcher always does.
+        return [i for i in queue[count:] if self.wait_of[i].kind not in ENDING_WAITS]
 
 
 def if_lasting(state: State, threads: Iterable[Thread]) -> State:

@@ -10,7 +10,7 @@ from hangdog.diagnosis import gpus
 from hangdog.diagnosis.case import Case, doing, if_lasting
 from hangdog.diagnosis.cuda_advice import ADVICE, EAGER, TITLES
 from hangdog.diagnosis.cuda_calls import blocks_launches, kind_of_call
-from hangdog.diagnosis.frames import caller, in_driver, is_driver
+from hangdog.diagnosis.frames import call_path, in_driver, is_driver
 from hangdog.diagnosis.idle import is_helper
 from hangdog.model.report import Cause, Finding, Link, State
 from hangdog.model.threads import Thread
@@ -127,7 +127,7 @@ def _lock_chain(case: Case, waits: list[Wait], holder: Holder | None) -> list[Li
 
 
 def _about_holder(case: Case, holder: Holder) -> list[str]:
-    label, place = case.label(holder.thread.id), caller(holder.thread)
+    label, place = case.label(holder.thread.id), call_path(holder.thread)
     details = [f"{label} made the call from {place}"] if place else []
     if holder.reason:
         details.append(f"{label} is taken for the holder because {holder.reason}")

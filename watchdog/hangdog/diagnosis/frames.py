@@ -3,26 +3,14 @@
 from collections.abc import Iterable
 
 from hangdog.model.labels import frame_label, python_label, short_name
+from hangdog.model.libc import is_system
 from hangdog.model.threads import Frame, PythonFrame, Thread
 
-SYSTEM_MODULES = ("libc.so", "libc-2", "libpthread", "librt", "ld-", "linux-vdso", "[vdso")
-# With libc's debug info, gdb names no library, so these must be known by name.
-SYSTEM_FUNCTIONS = (
-    *("pthread_", "futex", "lll_", "L_lock", "new_sem_", "sem_", "do_futex", "libc_", "vdso_"),
-    *("clock_", "gettimeofday", "sched_yield", "nanosleep", "usleep", "syscall", "internal_sys"),
-    *("poll", "ppoll", "epoll_", "select", "ioctl", "start_thread", "clone"),
-)
 DRIVER_MODULES = ("libcuda.so", "libnvidia-")
 TOOLKIT_MODULES = ("libcudart", "libcublas", "libcudnn", "libcusparse", "libcufft", "libnccl")
 API_PREFIXES = ("cublas", "cudnn", "cusparse", "cufft", "cuda", "nccl", "cu")
+CALLERS_NAMED = 3
 LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/", "/lib/python3", "<frozen", "torch/")
-
-
-def is_system(frame: Frame) -> bool:
-    if frame.module:
-        return frame.module.startswith(SYSTEM_MODULES)
-    name = (frame.function or "").lstrip("_").removeprefix("GI_").lstrip("_")
-    return not name or name.startswith(SYSTEM_FUNCTIONS)
 
 
 def is_driver(frame: Frame) -> bool:
@@ -79,6 +67,15 @@ def own_python_frame(thread: Thread) -> PythonFrame | None:
         if not any(folder in (frame.file or "") for folder in LIBRARY_FOLDERS):
             return frame
     return thread.python_frames[0] if thread.python_frames else None
+
+
+def call_path(thread: Thread) -> str | None:
+    """Like `caller`, with the next few Python callers: the innermost is often a thin wrapper."""
+    own = own_python_frame(thread)
+    if own is None:
+        return caller(thread)
+    outer = thread.python_frames[thread.python_frames.index(own) + 1 :][:CALLERS_NAMED]
+    return " ← ".join([python_label(own), *(frame.function or "?" for frame in outer)])
 
 
 def caller(thread: Thread) -> str | None:

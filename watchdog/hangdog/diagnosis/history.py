@@ -7,7 +7,8 @@ from itertools import dropwhile
 
 from msgspec.structs import replace
 
-from hangdog.diagnosis.frames import is_driver, is_interpreter, is_nvidia, is_system
+from hangdog.diagnosis.frames import is_driver, is_interpreter, is_nvidia
+from hangdog.model.libc import is_system
 from hangdog.model.snapshot import Snapshot
 from hangdog.model.threads import Frame, Motion, Thread
 from hangdog.model.waits import Wait
@@ -102,6 +103,8 @@ def _lock_changed(waits: list[Wait]) -> bool:
 
 def _changed_place(views: list[Thread], *, busy: bool) -> bool:
     python = {_python_place(view, busy) for view in views if view.python_frames}
+    if busy and not python and sum(bool(view.frames) for view in views) < 2:
+        return True  # it runs in bursts too short to look at
     whole = [view for view in views if view.frames and not view.truncated]
     native = {_native_place(view.frames, bool(python), busy) for view in whole or views[-1:]}
     digests = {digest for view in whole if (digest := _callers_digest(view))}
@@ -120,7 +123,7 @@ def _native_place(frames: tuple[Frame, ...], python: bool, busy: bool) -> Hashab
     entry = max((i for i, frame in enumerate(frames) if is_driver(frame)), default=0)
     kept = [f for f in dropwhile(is_system, frames[entry:]) if not (python and is_interpreter(f))]
     if kept and (busy or is_driver(kept[0])):
-        return kept[0].module, kept[0].function, *kept[1:]
+        return kept[0].module, kept[0].function, kept[0].entry, *kept[1:]
     return tuple(kept)
 
 

@@ -1,12 +1,12 @@
 """Tells the threads that wait for work from those worth a reader's attention."""
 
-from hangdog.diagnosis.case import Case
-from hangdog.diagnosis.frames import api_name, in_driver, is_nvidia, is_system
+from hangdog.diagnosis.case import ENDING_WAITS, Case
+from hangdog.diagnosis.frames import api_name, in_driver, is_nvidia
 from hangdog.diagnosis.signs import sign_of
+from hangdog.model.libc import is_system
 from hangdog.model.threads import Thread
 
 RESTING_WAITS = frozenset({"condvar", "semaphore", "barrier", "python-lock", "futex"})
-ENDING_WAITS = frozenset({"join", "waitpid"})
 # Parts of the names of system calls, and of their wrappers in a paste, that wait for work.
 RESTING_CALLS = ("poll", "select", "sleep", "accept", "pause", "sigwait", "sigtimedwait", "cond_")
 RESTING_PYTHON = frozenset({"wait", "select", "poll", "accept", "_worker", "serve_forever"})

@@ -69,6 +69,8 @@ def inside_of(thread: Thread) -> Position:
         return Position(thread)
     if calls and calls[-1].startswith("ncclCommInit"):
         return Position(thread, "bootstrap", calls[-1])
+    if calls and "Query" in calls[-1] and thread.motion == "moving":
+        return Position(thread)  # a monitor's queries come and go in a hang too
     if in_driver(thread) or calls:
         return Position(thread, "cuda", calls[-1] if calls else None)
     if collective := _collective(thread.frames, thread.python_frames):
@@ -111,9 +113,9 @@ def _position(case: Case, threads: list[Thread]) -> Position:
             verdicts[key] = position.inside is not None
             inside += [position] * verdicts[key]
     if inside:
-        # The thread with the user's code on it says more than the library's worker does.
+        # One thread that moves is progress. Else the one with the user's code on it says most.
         named = next((p.call for p in inside if p.call != "a collective"), inside[0].call)
-        best = min(inside, key=lambda p: (p.thread.motion == "moving", not p.thread.python_frames))
+        best = min(inside, key=lambda p: (p.thread.motion != "moving", not p.thread.python_frames))
         return best._replace(call=named) if best.call == "a collective" else best
     mains = [thread for thread in threads if thread.tid == thread.pid] or threads
     able = [thread for thread in mains if _has_gpu_library(case, thread)] or mains

@@ -5,7 +5,8 @@ from itertools import groupby
 from typing import get_args
 
 from hangdog.diagnosis.case import Case
-from hangdog.diagnosis.frames import is_driver, is_interpreter, is_nvidia, is_system
+from hangdog.diagnosis.frames import is_driver, is_interpreter, is_nvidia
+from hangdog.model.libc import is_system
 from hangdog.model.report import Cause, Finding, State
 from hangdog.model.threads import Thread
 

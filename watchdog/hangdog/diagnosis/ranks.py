@@ -10,7 +10,6 @@ from hangdog.diagnosis.frames import caller
 from hangdog.diagnosis.positions import Position, can_join, inside_of, jobs
 from hangdog.diagnosis.rank_advice import ADVICE
 from hangdog.diagnosis.signs import sign_of
-from hangdog.model.labels import rank_label
 from hangdog.model.report import Cause, Finding, Link, State
 from hangdog.model.threads import Thread
 from hangdog.model.waits import Wait
@@ -206,6 +205,4 @@ def _by(positions: list[Position], keys: list[str]) -> list[tuple[str, list[Posi
 
 
 def _who(case: Case, positions: list[Position]) -> str:
-    ids = [position.thread.id for position in positions]
-    ranks = case.ranks(ids)
-    return rank_label(ranks) if len(ranks) == len(ids) else case.label(*ids)
+    return case.who(*(position.thread.id for position in positions))

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from hangdog.diagnosis.case import Case, doing, if_lasting
 from hangdog.diagnosis.frames import in_driver
 from hangdog.diagnosis.signs import COMPILERS, sign_of
-from hangdog.model.labels import python_label
 from hangdog.model.report import Cause, Finding, Link, State
 from hangdog.model.threads import Thread
 
@@ -36,6 +35,7 @@ SUMMARIES: dict[Cause, str] = {
     "jit-file-lock": "waiting for a build's lock file",
     "input-starvation": "waiting for input data",
 }
+MOST_LINKS = 6
 WAITS_FOR_CHILD = ("wait4", "waitid", "read", "poll")
 
 
@@ -116,9 +116,11 @@ def _finding(
 ) -> Finding:
     ids = [thread.id for thread in threads]
     waiting = [thread.id for thread in behind or ()]
-    first = threads[0]
-    where = f"in {python_label(first.python_frames[0])}" if first.python_frames else doing(first)
-    chain = [Link(case.label(*ids), where, "inferred")]
+    places: dict[str, list[str]] = defaultdict(list)
+    for thread in threads:
+        places[doing(thread)].append(thread.id)
+    chain = [Link(case.label(*group), place, "observed") for place, group in places.items()]
+    del chain[MOST_LINKS:]
     victims = waiting + case.behind(ids + waiting)
     if victims:
         chain.append(Link(f"waited for by {case.label(*victims)}", "", "inferred", 1))
@@ -126,7 +128,7 @@ def _finding(
         cause=cause,
         state=state,
         evidence="inferred",
-        summary=f"{case.label(*ids)}: {SUMMARIES[cause]}",
+        summary=f"{case.who(*ids)}: {SUMMARIES[cause]}",
         chain=chain,
         advice=ADVICE[cause],
         threads=ids,

@@ -1,9 +1,12 @@
 """A report for the terminal: verdict, chain, what to try, then folded stacks."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
+from hangdog.diagnosis.frames import is_interpreter
 from hangdog.model.labels import Labels, frame_label
 from hangdog.model.report import Finding, Link, Report
+from hangdog.model.threads import Thread
 from hangdog.render import headline
 from hangdog.render.plain import printable
 from hangdog.render.stacks import Group, fold_stacks, frame_origin, nameless_libraries
@@ -21,7 +24,7 @@ def to_text(report: Report, *, all_threads: bool = False) -> str:
 def _lines(report: Report, all_threads: bool) -> Iterator[str]:
     yield f"{report.state.upper()}  {headline.subject(report)}"
     for note in report.notes:
-        yield from _wrap(note, "Note: ")
+        yield from wrap(note, "Note: ")
     if not report.findings:
         yield headline.nothing_found(report)
     for number, finding in enumerate(report.findings):
@@ -30,7 +33,7 @@ def _lines(report: Report, all_threads: bool) -> Iterator[str]:
     if report.gaps:
         yield from ("", "Gaps")
         for gap in report.gaps:
-            yield from _wrap(gap, "  - ")
+            yield from wrap(gap, "  - ")
     if report.devices:
         yield from ("", "Devices")
         for device in report.devices:
@@ -43,16 +46,16 @@ def _lines(report: Report, all_threads: bool) -> Iterator[str]:
 def _finding(finding: Finding, *, first: bool) -> Iterator[str]:
     repeats = f", {finding.count} times" if finding.count > 1 else ""
     text = f"{finding.summary} [{finding.cause}{repeats}]"
-    yield from _wrap(text, f"{headline.lead_in(finding, first=first)}: ", indent=2)
+    yield from wrap(text, f"{headline.lead_in(finding, first=first)}: ", indent=2)
     if finding.chain:
         yield ""
         yield from _chain(finding.chain)
     yield from [""] * bool(finding.details)
     for detail in finding.details:
-        yield from _wrap(detail, "  - ")
+        yield from wrap(detail, "  - ")
     yield from ["", "Try"] * bool(finding.advice)
     for number, advice in enumerate(finding.advice, 1):
-        yield from _wrap(advice, f"  {number}. ")
+        yield from wrap(advice, f"  {number}. ")
 
 
 def _chain(chain: list[Link]) -> Iterator[str]:
@@ -90,17 +93,28 @@ def _group(group: Group, labels: Labels) -> Iterator[str]:
     if len(group.threads) == 1 and thread.tid is not None and str(thread.tid) not in label:
         label += f" (thread {thread.tid})"
     yield from ("", f"  {label}" + (f": {group.status}" if group.status else ""))
-    names = [frame_label(frame) for frame in thread.frames]
-    column = min(max(map(len, names), default=0), WIDEST_FRAME)
-    for name, frame in zip(names, thread.frames, strict=True):
-        yield f"      {name:{column}}  {frame_origin(frame)}"
+    rows = list(_frame_rows(thread))
+    column = min(max((len(name) for name, _ in rows), default=0), WIDEST_FRAME)
+    yield from (f"      {name:{column}}  {origin}" for name, origin in rows)
     if thread.truncated:
         yield f"      … cut short: {thread.truncated}"
     yield from ["    Python"] * bool(thread.frames and thread.python_frames)
     yield from (f"      {line}" for line in group.python_lines)
 
 
-def _wrap(text: str, lead: str, indent: int | None = None) -> list[str]:
+def _frame_rows(thread: Thread) -> Iterator[tuple[str, str]]:
+    """Native frames, with the interpreter's own counted where Python frames say it better."""
+    python = bool(thread.python_frames)
+    for counted, run in groupby(thread.frames, lambda frame: python and is_interpreter(frame)):
+        frames = list(run)
+        if counted and len(frames) > 2:
+            yield frame_label(frames[0]), frame_origin(frames[0])
+            yield f"… {len(frames) - 1} more interpreter frames", ""
+        else:
+            yield from ((frame_label(frame), frame_origin(frame)) for frame in frames)
+
+
+def wrap(text: str, lead: str, indent: int | None = None) -> list[str]:
     import textwrap
 
     return textwrap.wrap(
