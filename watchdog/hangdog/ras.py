@@ -15,13 +15,13 @@ _PAUSE_SECONDS = 1.0
 
 def add_ras(snapshot: Snapshot) -> None:
     """A query can crash the job, so take and save all other evidence first."""
+    reader = LogReader()
     try:
         service = nccl_ras.find_service(snapshot.processes)
         for number in range(_QUERIES):
             time.sleep(_PAUSE_SECONDS if number else 0)
-            reader, now = LogReader(), time.time()
             for text in nccl_ras.query(service).splitlines():
-                reader.feed(Line(text, time=now, source="NCCL RAS"))
-            snapshot.events += reader.events()
+                reader.feed(Line(text, source="NCCL RAS"))
     except HangdogError as error:
         snapshot.gaps.append(f"NCCL RAS: {error.cause}. {error.remedy or ''}".rstrip())
+    snapshot.events += reader.events()

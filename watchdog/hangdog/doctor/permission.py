@@ -1,0 +1,40 @@
+"""Whether `hangdog dump` will be allowed to read the job when it hangs."""
+
+import os
+
+from hangdog.capture import access, procfs
+from hangdog.capture.arch import require_supported
+from hangdog.doctor.checks import Check
+from hangdog.errors import HangdogError
+
+NAME = "permission"
+_CAP_SYS_PTRACE = 1 << 19
+
+
+def check(pid: int | None) -> Check:
+    try:
+        require_supported()
+    except HangdogError as error:
+        return Check(NAME, "warn", error.cause, _lines(error.remedy))  # no fault of the job's
+    if pid is None:
+        yama = int(procfs.read_line("/proc/sys/kernel/yama/ptrace_scope") or 0)
+        return check_policy(yama, procfs.number("/proc/self/status", "CapEff", 16) or 0)
+    try:
+        access.check(pid)
+    except HangdogError as error:
+        return Check(NAME, "fail", error.cause, _lines(error.remedy))
+    return Check(NAME, "pass", "hangdog may read the process")
+
+
+def check_policy(yama: int, capabilities: int) -> Check:
+    privileged = capabilities & _CAP_SYS_PTRACE
+    if yama == 0 or (privileged and yama < 3):
+        whose = "any process" if privileged else "this user's processes"
+        return Check(NAME, "pass", f"hangdog may read {whose}, unless a security module objects")
+    own = os.getpid()  # stands for any process of this user
+    remedy = access.remedy(own).replace(f"dump {own}", "dump PID")
+    return Check(NAME, "warn", "hangdog may not read a job that it did not start", _lines(remedy))
+
+
+def _lines(remedy: str | None) -> list[str]:
+    return (remedy or "").splitlines()
