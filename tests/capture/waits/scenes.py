@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from tests.support import PROGRAMS, build, running, wait_until
 
-# futex, restart_syscall, wait4, waitid, fcntl, flock, write
-BLOCKING_CALLS = {"202", "219", "61", "247", "72", "73", "1"}
+# futex, restart_syscall, wait4, waitid, fcntl, flock, read, write
+BLOCKING_CALLS = {"202", "219", "61", "247", "72", "73", "0", "1"}
 
 
 class Scene(NamedTuple):
@@ -19,12 +19,12 @@ class Scene(NamedTuple):
     inferred: bool = False  # then it takes several samples to be sure
 
     def waits(self):
-        edges = (edge.split() for edge in self.edges.split(", "))
+        edges = (edge.split() for edge in self.edges.split(", ") if edge)
         return {waiter: (kind, holders) for waiter, kind, *holders in edges}
 
 
 CROSSED = "a mutex b, b mutex a"
-MUTEX_TYPES = ["plain", "recursive", "errorcheck", "adaptive", "robust", "inherit", "shared"]
+MUTEX_TYPES = ["plain", "recursive", "errorcheck", "adaptive", "robust", "shared"]
 BEHIND_WRITER = ", ".join(
     f"{name} rwlock holder" for name in ("reader", "writer", "timed-reader", "timed-writer")
 )
@@ -38,18 +38,18 @@ C_SCENES = [
     Scene("mutexes.c crossed timed", CROSSED, "lock-cycle", "stall"),
     Scene("mutexes.c crossed robust-timed", CROSSED, "lock-cycle", "stall"),
     Scene("mutexes.c relock plain", "a mutex a", "lock-cycle"),
-    Scene("mutexes.c relock inherit", "a mutex a", "lock-cycle"),
+    Scene("mutexes.c held sleep inherit", "a mutex holder, b mutex holder", "lock-held", "stall"),
     Scene("mutexes.c holder_exited", "a mutex", "lock-abandoned"),
     Scene("mutexes.c main_exited", "a mutex", "lock-abandoned"),
     Scene("mutexes.c joins_its_waiter", "a join b, b mutex a", "lock-cycle"),
     Scene("mutexes.c retake", "a join b, b mutex a", "lock-cycle"),
-    Scene("mutexes.c held sleep", "a mutex holder, b mutex holder", "lock-held", "stall"),
+    Scene("mutexes.c held sleep plain", "a mutex holder, b mutex holder", "lock-held", "stall"),
     Scene("mutexes.c behind_writer", BEHIND_WRITER, "lock-held", "stall"),
     Scene("mutexes.c behind_reader", "writer rwlock, next-writer rwlock", "lock-held", "stall"),
     Scene("mutexes.c upgrade", "a rwlock", "lock-cycle", inferred=True),
     Scene("mutexes.c read_twice", "reader rwlock, writer rwlock", "lock-cycle", inferred=True),
     Scene("mutexes.c rwlock_and_mutex", "a mutex reader, reader rwlock a", "lock-cycle"),
-    Scene("mutexes.c overwritten", "a mutex", "lock-cycle", inferred=True),
+    Scene("mutexes.c overwritten", "a mutex", "lock-abandoned", inferred=True),
     Scene("runtime.c once_crossed", "a once b, b once a", "lock-cycle", inferred=True),
     Scene("runtime.c stdio_crossed", "a mutex b, b stdio a", "lock-cycle"),
     Scene("runtime.c stdio_holder_exited", "a stdio", "lock-abandoned"),
@@ -58,6 +58,12 @@ C_SCENES = [
     Scene("runtime.c constructor_joins plugin.c", "a join b, b loader a", "loader-lock"),
     Scene("runtime.c idle_pool", RESTING, state="ok"),
     Scene("runtime.c look_alike", "a futex", state="ok"),
+]
+
+# The kernel sees these cycles and refuses the last wait. Old glibc then merely calls pause().
+REFUSED_SCENES = [
+    Scene("mutexes.c crossed inherit", CROSSED, "lock-cycle", inferred=True),
+    Scene("mutexes.c relock inherit", "a mutex a", "lock-cycle", inferred=True),
 ]
 
 PROCESS_SCENES = [
@@ -71,6 +77,8 @@ PROCESS_SCENES = [
     Scene("processes.c file_twice", "a flock a", "lock-cycle"),
     Scene("processes.c range_and_child", "a waitpid b, b fcntl a", "lock-cycle"),
     Scene("processes.c file_and_mutex", "a mutex b, b flock a", "lock-cycle"),
+    Scene("processes.c pipe_full wait", "a waitpid b, b pipe a", "lock-cycle", inferred=True),
+    Scene("processes.c pipe_full read", "a pipe b, b pipe a", "lock-cycle", inferred=True),
 ]
 
 CPP_SCENES = [
@@ -131,20 +139,23 @@ def is_blocked(task):
         return (task / "syscall").read_text().split()[0] in BLOCKING_CALLS
 
 
-def await_scene(pid, waits):
+def await_scene(pid, waits, threads=None):
     def is_set():
-        tasks = dict(tasks_of(pid))
+        found = list(tasks_of(pid))
+        if threads not in (None, len(found)):
+            return False
+        tasks = dict(found)
         named = all(holder in tasks for _, holders in waits.values() for holder in holders)
         return named and all(name in tasks and is_blocked(tasks[name]) for name in waits)
 
-    wait_until(is_set, f"the threads {list(waits)} to block")
+    wait_until(is_set, f"these waits: {waits}")
 
 
 @contextlib.contextmanager
-def staged(scene, folder, *flags, before=(), **options):
-    """The scene's program, once its threads have blocked."""
+def staged(scene, folder, *flags, before=(), threads=None, **options):
+    """The scene's program, once its waiters have blocked and it has so many `threads`."""
     with running(*before, *command_of(scene.command, *flags, **options), cwd=folder) as process:
-        await_scene(process.pid, scene.waits())
+        await_scene(process.pid, scene.waits(), threads)
         yield process
 
 

@@ -8,7 +8,7 @@ from tests.support import report_of
 
 @pytest.mark.parametrize(
     "scene",
-    scenes.C_SCENES + scenes.PROCESS_SCENES + scenes.PYTHON_SCENES,
+    scenes.C_SCENES + scenes.REFUSED_SCENES + scenes.PROCESS_SCENES + scenes.PYTHON_SCENES,
     ids=lambda scene: scene.command,
 )
 def test_names_each_wait_its_holder_and_the_cause(scene, tmp_path):

@@ -117,12 +117,12 @@ def long_query():
 
     database = sqlite3.connect(":memory:", check_same_thread=False)
     started = threading.Event()
-    database.create_function("started", 0, lambda: started.set() or 1)
+    database.create_function("started", 0, lambda: (call_me("first"), started.set(), 1)[-1])
     count = "WITH RECURSIVE n(i) AS (SELECT started() UNION ALL SELECT i + 1 FROM n) "
     start(database.execute, count + "SELECT max(printf('%d', i)) FROM n")
     started.wait()
     call_me("second")
-    database.execute("SELECT 1")
+    database.execute("SELECT 1")  # in sqlite3_prepare, which lets go of the GIL
 
 
 signal.alarm(120)

@@ -55,7 +55,7 @@ static void relock(void) {
     make(&first, arguments[0]);
     pthread_mutex_lock(&first);
     as("a");
-    pthread_mutex_lock(&first);
+    CHECK(pthread_mutex_lock(&first) == 0);
 }
 
 THREAD(lock_and_leave) {
@@ -81,7 +81,7 @@ static void main_exited(void) {
     start(take_first, "a");
     as("gone");
     arrive();
-    pthread_exit(NULL);
+    syscall(SYS_exit, 0); /* this thread alone */
 }
 
 static void joins_its_waiter(void) {
@@ -94,10 +94,11 @@ static void joins_its_waiter(void) {
 
 static volatile unsigned long turns;
 
-/* The argument says what the holder does instead of letting go. */
+/* The arguments say what the holder does instead of letting go, and the mutex's attributes. */
 static void held(void) {
     int ends[2];
     CHECK(pipe(ends) == 0);
+    make(&first, arguments[1]);
     pthread_mutex_lock(&first);
     start(take_first, "a");
     start(take_first, "b");

@@ -108,6 +108,21 @@ static void file_and_mutex(void) {
     else pthread_mutex_lock(mutex);
 }
 
+/* The child fills its error pipe. The argument says whether the parent waits for its end or reads
+ * its other pipe. */
+static void pipe_full(void) {
+    static char text[1 << 20];
+    int output[2], errors[2];
+    CHECK(pipe(output) == 0 && pipe(errors) == 0);
+    pid_t child = start_child();
+    close(output[!!child]);
+    close(errors[!!child]);
+    as(child ? "a" : "b");
+    if (!child) CHECK(write(errors[1], text, sizeof text) > 0);
+    else if (strcmp(arguments[0], "wait") == 0) waitpid(child, NULL, 0);
+    else CHECK(read(output[0], text, 1) == 1);
+}
+
 MAIN(SCENARIO(shared_crossed), SCENARIO(shared_rwlock), SCENARIO(shared_holder_died),
      SCENARIO(held_over_fork), SCENARIO(files_crossed), SCENARIO(file_twice),
-     SCENARIO(range_and_child), SCENARIO(file_and_mutex))
+     SCENARIO(range_and_child), SCENARIO(file_and_mutex), SCENARIO(pipe_full))

@@ -6,13 +6,14 @@ from hangdog.capture.view import ProcessView
 from hangdog.capture.waits import confirm
 from hangdog.capture.waits.edges import read_edges
 from hangdog.capture.waits.futex import time_left
+from hangdog.capture.waits.pipes import pipe_waits
 from hangdog.model.waits import PROCESS_WAITS, THREAD_LOCKS, Wait
 
 _HELD = THREAD_LOCKS | PROCESS_WAITS
 
 
 def read_waits(views: Sequence[ProcessView]) -> list[Wait]:
-    """One edge for each thread that sleeps on a futex, a file lock or a child.
+    """One edge for each thread that sleeps on a futex, a file lock, a child or a pipe.
 
     Threads need not be unwound. Without frames, only the locks that prove themselves by their
     contents are named (mutexes, write-locked rwlocks, stdio, joins, the GIL); the rest are "futex".
@@ -32,7 +33,8 @@ def read_waits(views: Sequence[ProcessView]) -> list[Wait]:
     for view, waits in zip(views, held, strict=True):
         for tid, wait in waits.items():
             wait.time_left = time_left(view, view.syscalls[tid]) if wait.timed else None
-    return [wait for waits in edges for wait in waits.values()]
+    contended = any(wait.shared for waits in held for wait in waits.values())
+    return [w for waits in edges for w in waits.values()] + pipe_waits(views, contended=contended)
 
 
 def _confirm(views: Sequence[ProcessView], edges: list[dict[int, Wait]]) -> None:

@@ -32,26 +32,27 @@ _CALL_AND_BRANCH = re.compile(
 class _Load(NamedTuple):
     end: int  # of the instruction, within the code
     register: int
-    ours: bool  # it loads the address of the variable in question
+    value: int
 
 
-def mentions(view: ProcessView, frame: Frame, variable: int) -> bool:
-    """Whether the frame's function has taken this variable's address on the way to its place."""
-    start, code = _code(view, frame, 0)
-    return any(load.ours for load in _loads(view, start, code, variable))
+def addresses(view: ProcessView, frame: Frame) -> set[int]:
+    """The addresses that the frame's function has taken on the way to its place."""
+    return {load.value for load in _loads(view, *_code(view, frame, 0))}
 
 
 def initialises(view: ProcessView, frame: Frame, guard: int) -> bool:
     """Whether the frame stands between __cxa_guard_acquire's yes and __cxa_guard_release."""
     start, code = _code(view, frame, _AHEAD)
-    passes = _passes(code, _loads(view, start, code, guard))
-    for acquired in filter(None, (_CALL_AND_BRANCH.match(code, at) for at in passes)):
+    passes = _passes(code, _loads(view, start, code), guard)
+    place = (frame.address or 0) - start
+    # Past the place, the code may already be another function's.
+    for acquired in filter(None, (_CALL_AND_BRANCH.match(code, at) for at in passes if at < place)):
         branch, begin = acquired[1], acquired.end()
         opcode, distance = (branch[1], branch[2:]) if len(branch) > 2 else (branch[0], branch[1:])
         if opcode & 1:  # jne: the initialiser is out of line
             begin += int.from_bytes(distance, "little", signed=True)
         released = min((at for at in passes if at > begin), default=begin)
-        if begin < (frame.address or 0) - start <= released:
+        if begin < place <= released:
             return True
     return False
 
@@ -63,18 +64,18 @@ def _code(view: ProcessView, frame: Frame, ahead: int) -> tuple[int, bytes]:
     return start, view.read(start, place - start + ahead)
 
 
-def _loads(view: ProcessView, start: int, code: bytes, variable: int) -> list[_Load]:
+def _loads(view: ProcessView, start: int, code: bytes) -> list[_Load]:
     loads = []
     for match in _LOAD.finditer(code):
         opcode, end = match[1], match.end(2)
         operand = int.from_bytes(match[2], "little", signed=True)
         if len(opcode) == 1:
-            if operand == variable:  # one byte matches too often to believe any other
-                loads.append(_Load(end, opcode[0] & 7, True))
+            if operand > 0 and view.mapping_at(operand):  # one byte alone matches too often
+                loads.append(_Load(end, opcode[0] & 7, operand))
             continue
         address = start + end + operand
         value = number(view, address, layout.POINTER) if opcode[1] == 0x8B else address
-        loads.append(_Load(end, _register(opcode[0], opcode[2]), value == variable))
+        loads.append(_Load(end, _register(opcode[0], opcode[2]), value or 0))
     return loads
 
 
@@ -82,13 +83,13 @@ def _register(prefix: int, modrm: int) -> int:
     return (prefix & 4) << 1 | modrm >> 3 & 7
 
 
-def _passes(code: bytes, loads: list[_Load]) -> list[int]:
+def _passes(code: bytes, loads: list[_Load], variable: int) -> list[int]:
     """The ends of the instructions that make the variable's address a first argument."""
-    passes = [load.end for load in loads if load.ours and load.register == _RDI]
+    passes = [load.end for load in loads if load.value == variable and load.register == _RDI]
     for move in _MOVE.finditer(code):
         register = _register(move[1][0], move[2][0])
-        same = [load for load in loads if load.register == register]
-        recent = [load for load in same if 0 <= move.start() - load.end < _JUST_BEFORE]
-        if any(load.ours for load in recent[-1:] or same):
+        same = [load for load in loads if load.register == register and load.end <= move.start()]
+        recent = [load for load in same if move.start() - load.end < _JUST_BEFORE]
+        if any(load.value == variable for load in recent[-1:] or same):
             passes.append(move.end())
     return passes

@@ -60,7 +60,9 @@ def _once(sleeper: Sleeper) -> Lock | None:
 
 def _semaphore(sleeper: Sleeper) -> Lock | None:
     view, _, _, futex, site = sleeper
-    if futex.value or not site.unwound or site.family not in (None, "semaphore"):
+    if futex.value or futex.address % 8:
+        return None
+    if not site.unwound or site.family not in (None, "semaphore"):
         return None
     if python.is_interpreter(sleeper) and futex.private:
         return python.python_lock(sleeper)
@@ -76,8 +78,8 @@ _GLIBC = (
     *_SELF_PROVING,
     python.gil,
     _named,
-    mutexes.refused_mutex,
     _semaphore,
+    mutexes.refused_mutex,
     _once,
     mutexes.internal_lock,
 )

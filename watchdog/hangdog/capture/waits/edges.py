@@ -71,7 +71,7 @@ def _alike(view: ProcessView, futexes: dict[int, Futex]) -> Iterable[tuple[Sleep
 
 
 def _wait(lock: Lock, sleeper: Sleeper, queue: set[int], views: Sequence[ProcessView]) -> Wait:
-    wait = Wait("", lock.kind, hex(lock.address), reason=lock.reason, mode=lock.mode)
+    wait = Wait("", lock.kind, hex(lock.address), [], lock.evidence, lock.reason, mode=lock.mode)
     wait.handovers, wait.readers = lock.handovers, lock.readers or None
     # libstdc++ never marks its futexes private.
     wait.shared = not sleeper.futex.private and lock.kind not in ("join", "static-init")

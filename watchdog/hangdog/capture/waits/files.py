@@ -1,7 +1,7 @@
 """flock, fcntl and open-file-description locks, from the descriptors that hold them.
 
 /proc/locks is of less use: it names the process that took a lock, which may have handed it on and
-exited. Nothing here touches the locked file, which may lie on a dead mount.
+exited.
 """
 
 import os
@@ -12,6 +12,7 @@ from hangdog.capture import procfs
 from hangdog.capture.arch import SYSCALL_NAMES
 from hangdog.capture.view import ProcessView, Syscall
 from hangdog.capture.waits import layout, machine
+from hangdog.capture.waits.descriptors import Descriptor, argument_of, open_in
 from hangdog.capture.waits.memory import fields
 from hangdog.capture.waits.owners import main_threads
 from hangdog.model.threads import Thread
@@ -35,32 +36,15 @@ class _Claim(NamedTuple):
         return comparable and overlap and (self.write or other.write)
 
 
-class _Descriptor(NamedTuple):
-    pid: int
-    folder: str  # of a living thread of the process
-    number: int
-
-    @property
-    def info(self) -> str:
-        return f"{self.folder}/fdinfo/{self.number}"
-
-    def path(self) -> str:
-        try:
-            return procfs.text(os.readlink(f"{self.folder}/fd/{self.number}".encode()))
-        except OSError:
-            return ""
-
-
 def file_wait(
     view: ProcessView, thread: Thread, call: Syscall, views: Sequence[ProcessView]
 ) -> Wait | None:
-    folder = f"/proc/{thread.pid}/task/{thread.tid}"
-    descriptor = _Descriptor(thread.pid or 0, folder, call.args[0] & layout.INT_MASK)
+    descriptor = argument_of(thread, call)
     if not (claim := _wanted(view, call, descriptor)):
         return None
     resource = descriptor.path() if view.live else f"descriptor {descriptor.number}"
     wait = Wait(thread.id, "flock" if claim.style == "FLOCK" else "fcntl", resource)
-    wait.mode = "write" if claim.write else "read"
+    wait.mode, wait.shared = "write" if claim.write else "read", True
     if view.live:
         _name_holders(wait, descriptor, claim, views)
     else:
@@ -68,7 +52,7 @@ def file_wait(
     return wait
 
 
-def _wanted(view: ProcessView, call: Syscall, descriptor: _Descriptor) -> _Claim | None:
+def _wanted(view: ProcessView, call: Syscall, descriptor: Descriptor) -> _Claim | None:
     command = call.args[1] & layout.INT_MASK
     if SYSCALL_NAMES[call.number] == "flock":
         return _Claim("FLOCK", write=not command & layout.LOCK_SH)
@@ -84,9 +68,7 @@ def _wanted(view: ProcessView, call: Syscall, descriptor: _Descriptor) -> _Claim
     return _Claim(style, kind != layout.F_RDLCK, first, last if length else _END)
 
 
-def _name_holders(
-    wait: Wait, own: _Descriptor, claim: _Claim, views: Sequence[ProcessView]
-) -> None:
+def _name_holders(wait: Wait, own: Descriptor, claim: _Claim, views: Sequence[ProcessView]) -> None:
     inside = {view.process.pid: view for view in views if view.process.pid}
     found = list(_in_the_way(own, claim, list(inside)))
     if not any(pid == taker for pid, taker in found):
@@ -103,7 +85,7 @@ def _name_holders(
         wait.reason = "no process that we may read holds it; it may be in another container or host"
 
 
-def _in_the_way(own: _Descriptor, claim: _Claim, pids: list[int]) -> Iterator[tuple[int, int]]:
+def _in_the_way(own: Descriptor, claim: _Claim, pids: list[int]) -> Iterator[tuple[int, int]]:
     """For each conflicting lock, a process that has its descriptor and the one that took it."""
     for other in _same_file(own, pids):
         for held, taker in _held(other):
@@ -115,19 +97,16 @@ def _in_the_way(own: _Descriptor, claim: _Claim, pids: list[int]) -> Iterator[tu
                 yield other.pid, taker
 
 
-def _same_file(own: _Descriptor, pids: list[int]) -> Iterator[_Descriptor]:
+def _same_file(own: Descriptor, pids: list[int]) -> Iterator[Descriptor]:
     """By inode and name: the folder may differ in another mount namespace."""
     path, inode = own.path(), procfs.number(own.info, "ino")  # no inode before Linux 5.14
     ending = f"/{os.path.basename(path)}" if inode else path
-    for pid in pids:
-        folder = procfs.live_folder(pid)
-        for number in machine.numbered(f"{folder}/fd") if folder and path else ():
-            other = _Descriptor(pid, str(folder), number)
-            if other.path().endswith(ending) and procfs.number(other.info, "ino") == inode:
-                yield other
+    for other in open_in(pids) if path else ():
+        if other.path().endswith(ending) and procfs.number(other.info, "ino") == inode:
+            yield other
 
 
-def _held(descriptor: _Descriptor) -> Iterator[tuple[_Claim, int]]:
+def _held(descriptor: Descriptor) -> Iterator[tuple[_Claim, int]]:
     """Linux 6.1, fs/locks.c: `lock:  1: POSIX  ADVISORY  WRITE 4711 fe:00:1234 0 EOF`."""
     for words in map(str.split, procfs.text(procfs.read(descriptor.info)).splitlines()):
         if len(words) == 9 and words[0] == "lock:" and words[2] in ("FLOCK", *_STYLES.values()):

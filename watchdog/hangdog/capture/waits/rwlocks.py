@@ -30,7 +30,7 @@ def rwlock(sleeper: Sleeper) -> Lock | None:
     if fits and readers:
         held = "1 reader holds" if readers == 1 else f"{readers} readers hold"
         reason = f"{held} it, and an rwlock does not record its readers"
-        return Lock("rwlock", address, None, bool(shared), mode, reason, readers)
+        return Lock("rwlock", address, mode=mode, reason=reason, readers=readers)
     return Lock("rwlock", address, mode=mode, reason="it names no owner: it is changing hands")
 
 

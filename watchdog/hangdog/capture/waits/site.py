@@ -6,18 +6,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from hangdog.capture.view import ProcessView
+from hangdog.model.libc import family_of
 from hangdog.model.threads import Frame
 
 _GLIBC = re.compile(r"(libc|libpthread|libdl|ld|ld-linux-x86-64)(-2\.\d+)?\.so")
-
-# glibc's calls by family. Each name has aliases, such as ___pthread_mutex_lock, and the functions
-# under them have names only where the library has a symbol table.
-_FAMILIES = re.compile(
-    r"pthread_(?:(?P<mutex>mutex)|(?P<rwlock>rwlock)|(?P<condvar>cond)|(?P<barrier>barrier)"
-    r"|(?P<once>once))|(?P<semaphore>sem_(?:timed|clock)?wait)|(?P<request>_suspend|_listio)"
-    r"|(?P<malloc>[mcv]alloc|realloc|memalign|aligned_alloc|mallinfo|mallopt|arena|free$)"
-    r"|(?P<stdio>_IO_|printf|scanf|lockfile|^f?puts|^f?[gp][eu]tw?[cs]|^f(?:write|read|flush))"
-)
 
 
 class Site(NamedTuple):
@@ -35,11 +27,6 @@ class Site(NamedTuple):
 
 def is_glibc(frame: Frame) -> bool:
     return _GLIBC.match(frame.module or "") is not None
-
-
-def family_of(frame: Frame) -> str | None:
-    match = _FAMILIES.search(frame.function or "")
-    return match.lastgroup if match else None
 
 
 def site_of(view: ProcessView, pc: int, frames: tuple[Frame, ...]) -> Site:

@@ -6,7 +6,7 @@ from hangdog.capture.view import ProcessView, Syscall
 from hangdog.capture.waits.futex import Futex
 from hangdog.capture.waits.site import Site
 from hangdog.model.threads import Thread
-from hangdog.model.waits import WaitKind
+from hangdog.model.waits import Evidence, WaitKind
 
 
 class Sleeper(NamedTuple):
@@ -27,6 +27,7 @@ class Lock(NamedTuple):
     owner: int | None = None  # the id that it records, in the owner's own PID namespace
     shared: bool = False  # the owner may be in another process
     mode: Literal["read", "write"] | None = None
-    reason: str | None = None  # why it names no owner
+    reason: str | None = None  # why it names no owner, or why it is inferred
+    evidence: Evidence = "observed"
     readers: int = 0  # how many hold it for reading
     handovers: int | None = None

@@ -7,13 +7,13 @@ from itertools import dropwhile, pairwise
 from hangdog.capture.view import ProcessView
 from hangdog.capture.waits import code
 from hangdog.capture.waits.memory import pointers
-from hangdog.capture.waits.site import family_of, is_glibc
+from hangdog.capture.waits.site import is_glibc
 from hangdog.capture.waits.sleeper import Lock, Sleeper
+from hangdog.model.libc import family_of
 from hangdog.model.threads import Frame, Thread
 from hangdog.model.waits import Wait
 
 _STACK = 1 << 16  # bytes of a stack to search
-_SAME_SOURCE_FILE = 1024  # pthread_once and its clean-up handler lie this close together
 _TOO_MANY = 16  # more suspects than this say nothing
 
 
@@ -64,7 +64,9 @@ def _outer_glibc_frames(thread: Thread) -> Iterator[Frame]:
 
 def _readers(view: ProcessView, lock: Lock, queue: set[int]) -> list[Thread]:
     """Those whose code or stack names the lock. A waiter may hold it too, if it takes it twice."""
-    by_code = {t.tid for t in _threads_with(view, lambda f: code.mentions(view, f, lock.address))}
+    by_code = {
+        t.tid for t in _threads_with(view, lambda f: lock.address in code.addresses(view, f))
+    }
     others = [
         thread
         for tid, thread in view.threads.items()
@@ -78,18 +80,20 @@ def _readers(view: ProcessView, lock: Lock, queue: set[int]) -> list[Thread]:
 def _running_once(sleeper: Sleeper) -> list[Thread]:
     """Threads under pthread_once with this flag on their stack, beside its clean-up handler."""
     view, flag = sleeper.view, sleeper.futex.address
+    function = sleeper.thread.frames[0].entry
+    library = view.mapping_at(sleeper.call.pc)
 
-    def near(address: int | None) -> bool:
-        return abs((address or 0) - sleeper.call.pc) < _SAME_SOURCE_FILE
+    def has_handler(stack: list[int]) -> bool:
+        return any(
+            word == flag and view.mapping_at(before) == library for before, word in pairwise(stack)
+        )
 
     inside = [
         (thread, _stack(view, thread))
         for thread in view.threads.values()
-        if any(near(frame.address) for frame in thread.frames[1:])
+        if function and any(frame.entry == function for frame in thread.frames[1:])
     ]
-    proven = [
-        t for t, stack in inside if any(near(a) and b == flag for a, b in pairwise(stack or ()))
-    ]
+    proven = [thread for thread, stack in inside if stack and has_handler(stack)]
     # A running thread's stack is not at hand, but someone must be running the routine.
     return proven or [thread for thread, stack in inside if stack is None]
 

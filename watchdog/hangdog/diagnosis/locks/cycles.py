@@ -11,6 +11,10 @@ from hangdog.model.waits import PROCESS_WAITS, Wait
 
 # A timeout that is further off than this is a safety net, and no back-off.
 BACK_OFF_SECONDS = 10
+BACKING_OFF = (
+    "{who} wait for each other with a short timeout, as a healthy back-off loop does too. If they "
+    "get no work done, they may be trying again without letting go of their own locks."
+)
 
 
 def find(graph: Graph) -> Iterator[Finding]:
@@ -33,8 +37,10 @@ def _successors(graph: Graph, wait: Wait, waiters: dict[str, list[str]]) -> list
 
 def _judge_all(graph: Graph, successors: dict[str, list[str]]) -> Iterator[Finding]:
     for members in cycles_in(successors):
-        graph.settled.update(members)  # one that comes and goes is no lock held, either
-        if finding := _judge(graph, [graph.edges[member] for member in members]):
+        cycle = [graph.edges[member] for member in members]
+        if not any(wait.kind in PROCESS_WAITS for wait in cycle):
+            graph.settled.update(members)  # one that comes and goes is no lock held, either
+        if finding := _judge(graph, cycle):
             yield finding
 
 
@@ -59,27 +65,26 @@ def cycles_in(successors: dict[str, list[str]]) -> Iterator[list[str]]:
 
 
 def _judge(graph: Graph, cycle: list[Wait]) -> Finding | None:
-    state = _state_of_edges(graph, cycle)
+    timed = any(wait.timed for wait in cycle)
+    state = _state_with_timeouts(graph, cycle) if timed else _state(graph, cycle)
     if state is None:
         return None
     case, members = graph.case, [wait.waiter for wait in cycle]
     victims = case.behind(members)
     finding = _finding(graph, cycle, state, victims)
-    if any(wait.timed for wait in cycle):
-        finding.state = _state_with_timeouts(graph, cycle, state)
-        finding.advice = advice.TIMED + finding.advice
+    finding.advice += advice.TIMED * timed
     if rescuers := _rescuers(graph, cycle, {*members, *victims}):
         if _is_ordinary(graph, cycle):
             return None
         idle = all(thread.motion in ("still", "polling") for thread in rescuers)
-        finding.state = "stall" if idle and finding.state != "unknown" else "unknown"
+        finding.state = "stall" if idle and state != "unknown" else "unknown"
         finding.evidence = "inferred"
         label = case.label(*(thread.id for thread in rescuers))
         finding.details.append(f"Part of the wait is for a whole process, so {label} may end it")
     return finding
 
 
-def _state_of_edges(graph: Graph, cycle: list[Wait]) -> State | None:
+def _state(graph: Graph, cycle: list[Wait]) -> State | None:
     """None for a cycle that was never there, or that dissolves by itself."""
     threads = [graph.threads[wait.waiter] for wait in cycle]
     confirmed = all(wait.confirmed for wait in cycle)
@@ -88,22 +93,28 @@ def _state_of_edges(graph: Graph, cycle: list[Wait]) -> State | None:
     # One still member pins the rest, however often signals wake those.
     if all(map(graph.lasting, cycle)) and any(thread.motion == "still" for thread in threads):
         return "deadlock"
-    if not confirmed or any(wait.timed for wait in cycle) or all(map(graph.always_seen, cycle)):
+    # Always there and yet never still: another thread keeps unlocking for its members.
+    if not confirmed or all(map(graph.always_seen, cycle)):
         return None
     # It closed while we watched.
     held = all(len(graph.history(wait)) > 1 and graph.unchanged(wait, last=2) for wait in cycle)
     return "deadlock" if held and not all(graph.woke(t, last=2) for t in threads) else "unknown"
 
 
-def _state_with_timeouts(graph: Graph, cycle: list[Wait], state: State) -> State:
-    timed = [wait for wait in cycle if wait.timed]
-    far_off = all((wait.time_left or 0) > BACK_OFF_SECONDS for wait in timed)
-    # Timing out and trying again gets nowhere unless the thread lets go of its own lock between.
-    untimed_still = any(graph.threads[w.waiter].motion == "still" for w in cycle if not w.timed)
-    retries = untimed_still and all(graph.threads[w.waiter].motion == "polling" for w in timed)
-    return (
-        "stall" if state == "deadlock" and (far_off or retries or graph.work_pending) else "unknown"
-    )
+def _state_with_timeouts(graph: Graph, cycle: list[Wait]) -> State | None:
+    """Never a deadlock, and from outside a healthy back-off loop looks much like an endless one."""
+    if not all(map(graph.lasting, cycle)):
+        return None
+    motions = {(wait.timed, graph.threads[wait.waiter].motion) for wait in cycle}
+    far_off = all((wait.time_left or 0) > BACK_OFF_SECONDS for wait in cycle if wait.timed)
+    # A thread that backs off lets go of its own lock, which would wake the untimed one behind it.
+    retries = motions == {(False, "still"), (True, "polling")}
+    if far_off or retries or graph.work_pending:
+        return "unknown" if graph.one_sample else "stall"
+    if all(map(graph.always_seen, cycle)):
+        who = graph.case.label(*(wait.waiter for wait in cycle))
+        graph.case.gaps.append(BACKING_OFF.format(who=who))
+    return None
 
 
 def _rescuers(graph: Graph, cycle: list[Wait], stuck: set[str]) -> list[Thread]:

@@ -1,82 +1,23 @@
 """A lock whose holder lives, or is not known, and does not let go."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import islice
 
 from hangdog.diagnosis.case import doing, if_lasting
 from hangdog.diagnosis.locks import advice, holders, words
 from hangdog.diagnosis.locks.graph import Graph
+from hangdog.diagnosis.locks.jams import Jam, jams
 from hangdog.model.report import Finding, Link, State
 from hangdog.model.waits import THREAD_LOCKS, Wait
 
 
-class Jam(NamedTuple):
-    """A lock's queue, and the waits that lead on from its holder to the one at the front."""
-
-    queue: list[Wait]
-    path: list[Wait]
-
-    @property
-    def last(self) -> Wait:
-        return self.path[-1] if self.path else self.queue[0]
-
-    @property
-    def waits(self) -> list[Wait]:
-        return [self.queue[0], *self.path]
-
-
 def find(graph: Graph) -> Iterator[Finding]:
-    queues = graph.queues(w for w in graph.edges.values() if w.waiter not in graph.settled)
-    kept = [queue for queue in queues if _is_kept(graph, queue)]
-    onward = {wait.waiter: wait for queue in kept for wait in queue}
-    fronts: dict[Hashable, list[Jam]] = defaultdict(list)
-    for queue in kept:
-        if _starts_a_stall(graph, queue[0]) and (jam := _follow(graph, queue, onward)):
-            fronts[tuple(jam.last.holders) or jam.last.resource].append(jam)
-    for jams in fronts.values():
-        # The longest queue tells the story; among equals, the one nearest to the front.
-        for jam in sorted(jams, key=lambda jam: (-len(jam.queue), len(jam.path))):
-            if finding := (_with_holder if jam.last.holders else _without_holder)(graph, jam):
-                yield finding
-                break
-
-
-def _starts_a_stall(graph: Graph, wait: Wait) -> bool:
-    """Healthy programs join, reap and stand by on files for ever: those only extend a chain."""
-    if wait.kind in ("flock", "fcntl"):
-        return graph.work_pending
-    return wait.kind in THREAD_LOCKS or wait.kind == "python-lock"
-
-
-def _is_kept(graph: Graph, queue: list[Wait]) -> bool:
-    """Whether the lock stayed in the same hands all along."""
-    first = queue[0]
-    if graph.one_sample:
-        return graph.case.snapshot.source == "text" or any(wait.confirmed for wait in queue)
-    lasting = [wait for wait in queue if graph.lasting(wait)]
-    if not lasting or first.kind == "gil" or first.kind not in THREAD_LOCKS | {"python-lock"}:
-        return bool(lasting)
-    if first.holders and all(graph.threads[h].motion == "still" for h in first.holders):
-        return True
-    # Each unlock wakes a waiter, even if the holder takes the lock straight back. A signal wakes
-    # one too, but the kernel gives a process's signals to the same thread each time.
-    woken = [w for w in lasting if not w.timed and graph.woke(graph.threads[w.waiter])]
-    return len(woken) < 2 and any(graph.threads[w.waiter].motion == "still" for w in lasting)
-
-
-def _follow(graph: Graph, queue: list[Wait], onward: dict[str, Wait]) -> Jam | None:
-    """None if it leads into a cycle or to a finding that is already made."""
-    path: dict[str, Wait] = {}
-    wait = queue[0]
-    while len(wait.holders) == 1 and (following := onward.get(wait.holders[0])):
-        if following.waiter in path:
-            return None
-        wait = path[following.waiter] = following
-    known = graph.settled.intersection(wait.holders) or graph.case.explained.intersection(
-        wait.holders or [wait.waiter]
-    )
-    return None if known or wait.abandoned else Jam(queue, list(path.values()))
+    """One finding for each front, however many locks are jammed behind it."""
+    for behind in jams(graph):
+        found = (
+            (_with_holder if jam.last.holders else _without_holder)(graph, jam) for jam in behind
+        )
+        yield from islice(filter(None, found), 1)
 
 
 def _with_holder(graph: Graph, jam: Jam) -> Finding | None:
@@ -98,7 +39,7 @@ def _with_holder(graph: Graph, jam: Jam) -> Finding | None:
 
 def _without_holder(graph: Graph, jam: Jam) -> Finding | None:
     case, last = graph.case, jam.last
-    if last.kind == "gil" and not jam.path:
+    if not jam.path and (last.kind == "gil" or _is_common_in_pastes(graph, jam.queue)):
         return None
     suspects = [graph.threads[suspect] for suspect in last.suspects if suspect in graph.threads]
     state = if_lasting("stall", [graph.threads[wait.waiter] for wait in jam.queue])
@@ -129,23 +70,31 @@ def _without_holder(graph: Graph, jam: Jam) -> Finding | None:
     return finding
 
 
+def _is_common_in_pastes(graph: Graph, queue: list[Wait]) -> bool:
+    """Healthy programs show a lone thread at a lock, or a pool behind its leader."""
+    if graph.case.snapshot.source != "text":
+        return False
+    waiter = graph.threads[queue[0].waiter]
+    threads = graph.case.threads_of[waiter.process]
+    waits = (graph.edges.get(thread.id) for thread in threads)
+    if len(threads) > 1 and sum(wait.kind in THREAD_LOCKS for wait in waits if wait) == 1:
+        return waiter.motion is None and not queue[0].suspects
+    peers = (t for t in threads if t.id not in graph.edges and holders.is_peer(t, waiter))
+    return any(holders.leads_pool(graph, peer, queue) for peer in peers)
+
+
 def _close_if_alone(graph: Graph, queue: list[Wait], finding: Finding) -> None:
-    """With no one else left in the process, the holder must be among those who wait."""
-    process = graph.threads[queue[0].waiter].process
-    stuck = {
-        *finding.victims,
-        *(wait.waiter for wait in queue),
-        *graph.case.behind(w.waiter for w in queue),
-    }
-    others = [
-        t for t in graph.case.threads_of[process] if t.id not in stuck and t.state != "exited"
-    ]
-    if graph.case.snapshot.source == "text" or others or any(wait.timed for wait in queue):
-        return
-    if queue[0].kind in THREAD_LOCKS:
-        finding.cause, finding.state, finding.evidence = "lock-cycle", "deadlock", "inferred"
+    """With no one else left in the process, the holder is among those who wait, or is gone."""
+    case, waiters = graph.case, [wait.waiter for wait in queue]
+    joiners = (w.waiter for w in graph.edges.values() if w.kind == "join" and not w.timed)
+    stuck = {*waiters, *case.behind(waiters), *joiners}
+    threads = case.threads_of[graph.threads[waiters[0]].process]
+    alone = all(thread.id in stuck or thread.state == "exited" for thread in threads)
+    if alone and case.snapshot.source != "text" and not any(wait.timed for wait in queue):
+        finding.cause = "lock-cycle" if queue[0].suspects else "lock-abandoned"
+        finding.state, finding.evidence = "deadlock", "inferred"
         finding.details.append("Every thread of the process waits for it, so none can let it go")
-        finding.advice = advice.SELF[:1] + finding.advice
+        finding.advice = advice.SELF[:1] + advice.EXITED
 
 
 def _finding(

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
-from hangdog.diagnosis.frames import in_driver, innermost, is_interpreter, is_system
+from hangdog.diagnosis.frames import in_driver, innermost, is_interpreter
 from hangdog.diagnosis.locks.graph import SIGNAL_WAITS, Graph
+from hangdog.model.labels import short_name
+from hangdog.model.libc import is_system
 from hangdog.model.report import State
 from hangdog.model.threads import Frame, Thread
 from hangdog.model.waits import Wait
@@ -13,6 +15,7 @@ WAITS_FOR_WORK = ("poll", "select", "recv", "read", "msgrcv", "receive", "cond_"
 TRANSFERS = ("read", "recv", "write", "send", "splice", "sync")
 # A polling loop fits in this many bytes of code. A computation ranges further.
 TIGHT_LOOP = 512
+MOST_WRAPPERS = 4
 
 
 def leads_pool(graph: Graph, holder: Thread, queue: Sequence[Wait]) -> bool:
@@ -24,7 +27,7 @@ def leads_pool(graph: Graph, holder: Thread, queue: Sequence[Wait]) -> bool:
         return True
     if not any(part in call for part in WAITS_FOR_WORK):
         return False
-    return all(_is_peer(holder, graph.threads[wait.waiter]) for wait in queue)
+    return all(is_peer(holder, graph.threads[wait.waiter]) for wait in queue)
 
 
 def _call(thread: Thread) -> str:
@@ -34,19 +37,22 @@ def _call(thread: Thread) -> str:
     return " ".join(name.replace("thread", "") for name in names)  # which has "read" in it
 
 
-def _is_peer(holder: Thread, waiter: Thread) -> bool:
-    """Whether the two threads were started to do the same job."""
+def is_peer(holder: Thread, waiter: Thread) -> bool:
+    """Whether the holder is in the function in which the waiter asks for the lock."""
     if holder.python_frames and waiter.python_frames:
         top = waiter.python_frames[0]
         return any((f.function, f.file) == (top.function, top.file) for f in holder.python_frames)
     own = {_function(frame) for frame in holder.frames}
-    # The innermost frames may be a lock's wrappers, and the outermost a thread library's.
-    return any(_function(frame) in own for frame in waiter.frames if _is_program(frame))
+    takers = list(filter(_is_program, waiter.frames))
+    # Without names, the first few frames may be the lock's wrappers.
+    depth = 1 if takers and takers[0].function else MOST_WRAPPERS
+    return any(_function(frame) in own for frame in takers[:depth])
 
 
 def _is_program(frame: Frame) -> bool:
     runtime = (frame.module or "").startswith(("libstdc++", "libc++")) or is_interpreter(frame)
-    return not (is_system(frame) or runtime or frame.function == "_start")
+    wrapper = "lock" in short_name(frame.function or "").lower().replace("block", "")
+    return not (is_system(frame) or runtime or wrapper or frame.function == "_start")
 
 
 def _function(frame: Frame) -> object:

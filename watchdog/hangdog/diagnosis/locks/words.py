@@ -27,11 +27,24 @@ NOUNS = {
 }
 
 
+# The same where a paste shows no address or path.
+UNPLACED = {
+    "mutex": "a mutex",
+    "rwlock": "an rwlock",
+    "once": "a once flag",
+    "static-init": "the guard of a C++ static",
+    "stdio": "the lock of a stdio stream",
+    "malloc": "malloc's lock",
+    "python-lock": "a Python lock",
+    "flock": "an flock",
+    "fcntl": "an fcntl lock",
+    "pipe": "a pipe",
+}
+
+
 def noun(wait: Wait) -> str:
-    text = NOUNS.get(wait.kind, "{}")
-    if wait.resource:
-        return text.format(wait.resource)
-    return f"{'an' * (wait.kind == 'rwlock') or 'a'} {wait.kind} lock" if "{}" in text else text
+    text = NOUNS[wait.kind]
+    return text.format(wait.resource) if wait.resource else UNPLACED.get(wait.kind, text)
 
 
 def cause_of(path: Iterable[Wait], otherwise: Cause) -> Cause:
@@ -46,7 +59,7 @@ def evidence_of(path: Iterable[Wait]) -> Evidence:
 def reasons(case: Case, path: Iterable[Wait]) -> list[str]:
     """Why each inferred holder is taken for one."""
     return [
-        f"{case.label(*wait.holders)} is taken for the holder of {noun(wait)}: {wait.reason}"
+        f"{case.label(*wait.holders)} is taken to hold {noun(wait)}: {wait.reason}"
         for wait in path
         if wait.evidence == "inferred" and wait.holders and wait.reason
     ]
