@@ -21,7 +21,8 @@ def doctor(capsys, monkeypatch, tmp_path):
         assert code != 2, output.err
         checkup = json.loads(output.out)
         failed = any(check["status"] == "fail" for check in checkup["checks"])
-        assert (code, checkup["state"]) == ((1, "failed") if failed else (0, "ok"))
+        assert code == failed
+        assert checkup["state"] == ("failed" if failed else "unknown" if checkup["gaps"] else "ok")
         checkup["named"] = {check["name"]: check for check in checkup["checks"]}
         return checkup
 

@@ -12,7 +12,7 @@ import pynvml as nvml
 from hangdog.devices.installed import NVIDIA_CONTROL
 from hangdog.devices.reading import Reading
 from hangdog.model.devices import Device
-from hangdog.model.events import Event
+from hangdog.model.events import Event, Kind, Values
 
 _NOT_INSTALLED = (nvml.NVML_ERROR_LIBRARY_NOT_FOUND, nvml.NVML_ERROR_DRIVER_NOT_LOADED)
 _NOT_OFFERED = (
@@ -101,8 +101,8 @@ class Session:
         return list(events.values())
 
 
-def _event(kind: str, text: str, device: Device, **figures: int) -> Event:
-    values: dict[str, int | float | str] = {"gpu": device.index, **figures}
+def _event(kind: Kind, text: str, device: Device, **figures: int) -> Event:
+    values: Values = {"gpu": device.index, **figures}
     if device.bus_id:
         values["pci"] = device.bus_id
     return Event(kind, text, values, time=time.time(), source="NVML")

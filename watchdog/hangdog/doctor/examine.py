@@ -45,10 +45,11 @@ def examine(
     found, gaps = _check_subjects(pid, libraries, reading)
     checks += found
     failed = [check for check in checks if check.status == "fail"]
+    gaps = list(dict.fromkeys([*(network.gaps if network else ()), *gaps]))
     return Checkup(
-        state="failed" if failed else "ok",
+        state="failed" if failed else "unknown" if gaps else "ok",
         findings=_findings(failed),
-        gaps=list(dict.fromkeys([*(network.gaps if network else ()), *gaps])),
+        gaps=gaps,
         time=time.time(),
         devices=reading.devices,
         events=reading.events + events,
@@ -116,9 +117,9 @@ def _check_subject(one: subject.Subject, reading: Reading) -> Iterator[Check]:
     yield from nvidia.check_libraries(one, gpus)
     yield from exposure.check(one, gpus)
     yield from gaudi.check_fastdeploy(one, [d for d in reading.devices if d.vendor == "gaudi"])
-    if version := glibc.version_among(one.libraries) if one.pid else glibc.own_version():
-        yield glibc.check(version)
-        yield static_tls.check(one.loaded_late, version, one.environment)
+    if libc := glibc.among(one.system):
+        yield glibc.check(libc)
+        yield static_tls.check(one.loaded_late, libc.tunable_tls, one.environment)
 
 
 def _findings(failed: Sequence[Check]) -> list[Finding]:

@@ -1,41 +1,36 @@
-"""glibc's race between `dlopen` and `pthread_create`, bug 19329."""
+"""Which glibc a program has, and its race between `dlopen` and `pthread_create`, bug 19329."""
 
-import os
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from hangdog.diagnosis.logs.glibc import TLS_RACE
 from hangdog.doctor.checks import Check
 from hangdog.doctor.library import Library
 
-Version = tuple[int, int]
-
 _FIXED_IN = (2, 34)
 _BANNER = re.compile(rb"release version (\d{1,3}\.\d{1,3})")
+_TUNABLE = re.compile(rb"(glibc\.rtld\.optional_static_tls)")
 
 
-def own_version() -> Version:
-    return _parse((os.confstr("CS_GNU_LIBC_VERSION") or "").removeprefix("glibc "))
+class Glibc(NamedTuple):
+    version: str
+    tunable_tls: bool  # from 2.32, but RHEL 8 has it in 2.28, so the loader itself is asked
 
 
-def version_among(libraries: Iterable[Library]) -> Version | None:
+def among(libraries: Sequence[Library]) -> Glibc | None:
     """None for a program that is linked statically, or to another C library."""
-    found = (library.search(_BANNER) for library in libraries if library.soname == "libc.so.6")
-    return next((_parse(text) for text in found if text), None)
+    libc = next((library for library in libraries if library.soname == "libc.so.6"), None)
+    version = libc and libc.search(_BANNER)
+    loaders = (library for library in libraries if library.soname.startswith("ld-linux"))
+    return Glibc(version, any(loader.search(_TUNABLE) for loader in loaders)) if version else None
 
 
-def check(version: Version) -> Check:
-    name = "glibc {}.{}".format(*version)
-    if version >= _FIXED_IN:
-        return Check("glibc-tls-race", "pass", f"{name} has the fix")
-    # Only a warning: distributions backport.
+def check(glibc: Glibc) -> Check:
+    if tuple(map(int, glibc.version.split("."))) >= _FIXED_IN:
+        return Check("glibc-tls-race", "pass", f"glibc {glibc.version} has the fix")
     summary = (
-        f"{name} can crash in _dl_allocate_tls_init when threads start while libraries load, "
-        "unless the distribution has backported the fix"
+        f"glibc {glibc.version} can crash in _dl_allocate_tls_init when threads start while "
+        "libraries load, unless the distribution has backported the fix"
     )
     return Check("glibc-tls-race", "warn", summary, TLS_RACE)
-
-
-def _parse(text: str) -> Version:
-    major, minor = text.split(".")[:2]
-    return int(major), int(minor)

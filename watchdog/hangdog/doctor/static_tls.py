@@ -2,27 +2,25 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 
 from hangdog.diagnosis.logs.glibc import static_tls_advice
 from hangdog.doctor.checks import Check
 from hangdog.doctor.library import Library
 
-# glibc's elf/dl-tls.c. The tunable for the optional part came with 2.32, as did a bound on what
-# TLS descriptors may take.
+# glibc's elf/dl-tls.c. With the tunable for the optional part came a bound on what TLS
+# descriptors may take.
 _SURPLUS, _DEFAULT_OPTIONAL = 1664, 512
-_TUNABLE_SINCE = (2, 32)
 _TUNABLE = re.compile(r"glibc\.rtld\.optional_static_tls=(0x[0-9a-fA-F]{1,12}|[1-9][0-9]{0,12})")
 _NAMED = 5
 
 
-def check(
-    libraries: Sequence[Library], glibc: tuple[int, int], environment: Mapping[str, str]
-) -> Check:
+def check(libraries: Sequence[Library], tunable: bool, environment: Mapping[str, str]) -> Check:
     """`libraries` are those that `dlopen` has loaded, or may."""
-    tunable = glibc >= _TUNABLE_SINCE
     room = _room(environment) if tunable else _SURPLUS
-    # Copies with one soname are loaded once.
-    sizes = ((library.static_tls(descriptors=not tunable), library) for library in libraries)
+    # Copies with one soname are loaded once, and the largest stands for them.
+    sizes = [(library.static_tls(descriptors=not tunable), library) for library in libraries]
+    sizes.sort(key=itemgetter(0))
     claims = {library.soname: (size, library.path) for size, library in sizes if size}
     largest = sorted(claims.values(), reverse=True)
     total = sum(size for size, _ in largest)

@@ -6,9 +6,7 @@ A process is read through /proc alone. Nothing is attached to it.
 import contextlib
 import os
 import re
-import site
-import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from hangdog.capture import procfs
@@ -18,10 +16,10 @@ from hangdog.capture.module import DELETED
 from hangdog.capture.space import AddressSpace
 from hangdog.capture.view import Mapping as MemoryMapping
 from hangdog.doctor.library import Library
+from hangdog.doctor.search import library_files
 
-_SHARED_OBJECT = re.compile(r".+\.so(\.\d+)*")
+_SANITIZER = re.compile(r"lib([alt]|hwa)san\.so|libclang_rt\.")  # always linked in or preloaded
 _LONGEST_VARIABLE = 1 << 14
-MOST_ENTRIES = 500_000  # files and folders looked at in one search
 
 
 class Subject(NamedTuple):
@@ -31,16 +29,43 @@ class Subject(NamedTuple):
     root: str  # what to put before its paths to open them
     libraries: list[Library]  # those that it has loaded, or may
     loaded_late: list[Library]  # those of them that come through dlopen
+    system: list[Library]  # its glibc is among these
     gaps: list[str]
 
 
 def of_process(pid: int, known: dict[tuple[str, int], Library]) -> Subject:
     """Raises OSError if it is gone or closed to us. Processes share libraries through `known`."""
-    folder = procfs.live_folder(pid) or f"/proc/{pid}"
+    if not (folder := procfs.live_folder(pid)):
+        raise ProcessLookupError(pid)
     program = Library(os.readlink(f"{folder}/exe").removesuffix(DELETED), f"{folder}/exe")
     maps = procfs.read(f"{folder}/maps")
     environment = _environment(folder, maps)
-    libraries, gaps = {}, []
+    gaps: list[str] = []
+    loaded = _loaded(folder, maps, known, gaps)
+    late = _beyond([program.name, *program.needed, *_preloaded(environment)], loaded)
+    command = procfs.text(procfs.read(f"{folder}/cmdline").replace(b"\0", b" "))
+    return Subject(pid, environment, command, f"{folder}/root", loaded, late, loaded, gaps)
+
+
+def of_shell(paths: Sequence[str]) -> Subject:
+    """`paths` say where to search for libraries."""
+    gaps: list[str] = []
+    libraries = []
+    for path in dict.fromkeys(map(os.path.realpath, library_files(paths, gaps))):
+        try:
+            libraries.append(Library(path))
+        except OSError as error:
+            gaps.append(f"{path} could not be read: {error.strerror}")
+    late = _beyond(["libc.so.6", *_preloaded(os.environ)], libraries)
+    late = [library for library in late if not _SANITIZER.match(library.name)]
+    system = _loaded("/proc/self", procfs.read("/proc/self/maps"), {}, [])
+    return Subject(None, os.environ, "", "", libraries, late, system, gaps)
+
+
+def _loaded(
+    folder: str, maps: bytes, known: dict[tuple[str, int], Library], gaps: list[str]
+) -> list[Library]:
+    libraries = {}
     for _, first in Maps(maps).code():
         if first and first.inode:
             key = (first.device, first.inode)
@@ -48,46 +73,7 @@ def of_process(pid: int, known: dict[tuple[str, int], Library]) -> Subject:
                 libraries[key] = known[key] = library
             else:
                 gaps.append(f"{first.path} could not be read")
-    loaded = list(libraries.values())
-    late = _beyond([program.name, *program.needed, *_preloaded(environment)], loaded)
-    command = procfs.text(procfs.read(f"{folder}/cmdline").replace(b"\0", b" "))
-    return Subject(pid, environment, command, f"{folder}/root", loaded, late, gaps)
-
-
-def of_shell(paths: Sequence[str]) -> Subject:
-    """With the libraries under `paths`, else those of LD_LIBRARY_PATH and of our own Python."""
-    gaps: list[str] = []
-    libraries = []
-    for path in dict.fromkeys(map(os.path.realpath, _library_files(paths, gaps))):
-        try:
-            libraries.append(Library(path))
-        except OSError as error:
-            gaps.append(f"{path} could not be read: {error.strerror}")
-    late = _beyond(["libc.so.6", *_preloaded(os.environ)], libraries)
-    return Subject(None, os.environ, "", "", libraries, late, gaps)
-
-
-def _library_files(paths: Sequence[str], gaps: list[str]) -> Iterator[str]:
-    yield from filter(os.path.isfile, paths)
-    # The loader does not look below the folders of its path.
-    flat = [] if paths else os.environ.get("LD_LIBRARY_PATH", "").split(":")
-    deep = list(paths) or [
-        *site.getsitepackages(),
-        *filter(sys.path.__contains__, [site.USER_SITE]),
-    ]
-    pending = [(folder, False) for folder in flat if folder] + [(folder, True) for folder in deep]
-    seen = 0
-    for folder, descend in pending:
-        with contextlib.suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
-                seen += 1
-                if entry.is_dir(follow_symlinks=False):
-                    pending += [(entry.path, True)] if descend else []
-                elif ".so" in entry.name and _SHARED_OBJECT.fullmatch(entry.name):
-                    yield from [entry.path] if entry.is_file() else []
-        if seen > MOST_ENTRIES:
-            gaps.append(f"the search for libraries stopped after {MOST_ENTRIES} files")
-            return
+    return list(libraries.values())
 
 
 def _environment(folder: str, maps: bytes) -> dict[str, str]:
