@@ -28,6 +28,7 @@ Kind = Literal[
     "crash",  # reason: said by the process itself, or by the kernel
     "exit",  # code, name, local_rank, first: said by its launcher
     "node-unresponsive",
+    "node-unread",  # it answered, but with an error in place of its dump
     # Servers
     "phase",  # name, activity, finished, done, total, seconds_left, first_done, first_time
     "ready",  # start-up is over, or work was done

@@ -34,12 +34,13 @@ FAILURES: tuple[Family, ...] = (
     ras.find,
 )
 # What is left to say when nothing above has ended the job.
-REST: tuple[Family, ...] = (startup.find, watchdogs.find_no_progress)
+REST: tuple[Family, ...] = (deaths.find_any_end, startup.find, watchdogs.find_no_progress)
 
 
 def find(case: Case) -> list[Finding]:
     log = Log(case)
     case.gaps += [f"{event.source}: {event.text}" for event in log.of("events-dropped")]
+    watchdogs.confirm_stalls(log)
     for family in (*ROOTS, watchdogs.find_stuck_watchdog):
         log.findings += family(log)
     log.findings += next(filter(None, (list(family(log)) for family in FAILURES)), [])

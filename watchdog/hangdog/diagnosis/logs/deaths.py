@@ -4,8 +4,8 @@ import signal
 from collections.abc import Iterator
 
 from hangdog.diagnosis import rank_advice
-from hangdog.diagnosis.logs.echoes import complaints, first_deaths
-from hangdog.diagnosis.logs.groups import job_size, silent
+from hangdog.diagnosis.logs.echoes import any_end, complaints, first_deaths
+from hangdog.diagnosis.logs.groups import silent
 from hangdog.diagnosis.logs.log import Log, earlier, earliest, listed, on_host, quoted, ranks_of
 from hangdog.model.events import Event
 from hangdog.model.labels import rank_label
@@ -51,6 +51,18 @@ def find_first_death(log: Log) -> Iterator[Finding]:
     )
 
 
+def find_any_end(log: Log) -> Iterator[Finding]:
+    if not log.findings and not log.of("engine-timeout") and (ends := any_end(log)):
+        yield Finding(
+            cause="process-crashed",
+            state="failed",
+            evidence="observed",
+            summary=f"{_who(ends[0], ranks_of(ends[:1]))} {_how(ends[0])}",
+            details=[*quoted(ends), "This may only echo a failure that the evidence lacks."],
+            advice=["Look for an earlier error in the other ranks' logs.", *CRASHED],
+        )
+
+
 def find_lost_peer(log: Log) -> Iterator[Finding]:
     """The peers saw it go, and its own end is not in the evidence."""
     if log.failed():
@@ -66,7 +78,7 @@ def find_lost_peer(log: Log) -> Iterator[Finding]:
     hangs = log.of("collective-timeout", "collective-status", "watchdog-stuck", "missing-ranks")
     if any(event.kind == "missing-ranks" or not earlier(first, event) for event in hangs):
         return
-    ranks = silent(set(ranks_of(complaints(log))), job_size(log))
+    ranks = silent(set(ranks_of(complaints(log))), log.job_size, at_least=log.ranks_seen)
     peers = listed(event.word("peer") for event in closed if event.word("peer"))
     who = rank_label(ranks) if ranks else "a peer"
     log.case.gaps.append("The lost rank's own log is missing: its last lines say why it ended.")

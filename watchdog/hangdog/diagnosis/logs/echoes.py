@@ -14,9 +14,9 @@ _RELAYED = (
     r"^(?:Dist(?:Backend|Network|Store)?Error|ChildFailedError|Process(?:Exited|Raised)Exception"
     r"|SignalException|KeyboardInterrupt|SystemExit|CancelledError|Rendezvous\w+|CalledProcessError"
     r"|\w*Engine(?:Dead|Generate)Error|BrokenPipeError|ConnectionResetError|EOFError|Actor\w+)"
-    r"|NCCL|HCCL|[Gg]loo|monitoredBarrier|Socket Timeout|RPC call to|Connection (?:reset|closed)"
-    r"|See root cause|[Ee]xecutor failed|Worker failed with|^RuntimeError cancelled"
-    r"|c10d?::Dist|IoException"
+    r"|NCCL|HCCL|[Hh]ccl|[Gg]loo|monitoredBarrier|Socket Timeout|RPC call to"
+    r"|Connection (?:reset|closed)|See root cause|[Ee]xecutor failed|Worker failed with"
+    r"|^RuntimeError cancelled|c10d?::Dist|IoException|^ (?:ERR\d{5}|EngineCore) "
 )
 _ASKED_FOR = (0, -signal.SIGTERM, -signal.SIGINT, 128 + signal.SIGTERM, 128 + signal.SIGINT)
 # No library ends a rank with these because a peer failed.
@@ -73,6 +73,14 @@ def first_deaths(log: Log) -> list[Event]:
         if tier:
             return tier
     return []
+
+
+def any_end(log: Log) -> list[Event]:
+    """Ends that look like echoes. With nothing to echo, the job has failed all the same."""
+    raised = [event for event in log.of("exception") if event.integer("uncaught")]
+    asked_for = ("KeyboardInterrupt", "SignalException", "SystemExit")
+    raised = [event for event in raised if event.word("type") not in asked_for]
+    return raised or _exits(log) or log.of("crash")
 
 
 def _relays(event: Event) -> bool:

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from hangdog.diagnosis.logs.log import Log
+from msgspec.structs import replace
+
+from hangdog.diagnosis.logs.log import MAX_SIZE, Log
 from hangdog.model.events import Event
 
 DEFAULT_GROUP = "0"
-MAX_SIZE = 1 << 20
 _POINT_TO_POINT = ("SEND", "RECV", "COALESCED")  # counted apart, and by each pair
 
 
@@ -26,7 +27,7 @@ class Standing:
 
 @dataclass
 class Group:
-    name: str
+    name: str  # as in "number 5 of the default group"
     standings: list[Standing]
     size: int | None
 
@@ -34,34 +35,55 @@ class Group:
         return [standing for standing in self.standings if standing.waits_in is not None]
 
 
+Found = defaultdict[str, dict[object, Standing]]  # by group, then by rank
+
+
 def read_groups(log: Log) -> list[Group]:
     """The groups whose ranks can be compared. Those that share a name are left out."""
-    found: defaultdict[str, dict[object, Standing]] = defaultdict(dict)
-    group_of: dict[object, str] = {}  # of a timeout, whose own line names none
-    for event in log.of("collective-status"):
-        name = event.word("group") or DEFAULT_GROUP
-        standing = _standing(found[name], event)
-        standing.launched = event.integer("launched")
-        if (seq := event.integer("seq")) is not None:
-            standing.waits_in = seq
-            group_of[event.rank, event.integer("member"), seq] = name
-    for event in log.of("collective-timeout"):
-        if (seq := event.integer("seq")) is None:
-            continue
-        member = event.integer("member")
-        name = group_of.get((event.rank, member, seq)) or event.word("group")
-        in_default = member is None or event.rank in (None, member)
-        # With no name to go by, the ranks of one subgroup differ from their members by one offset.
-        name = name or (DEFAULT_GROUP if in_default else f"+{(event.rank or 0) - (member or 0)}")
-        standing = _standing(found[name], event)
-        if event.word("op") in _POINT_TO_POINT:
-            standing.waits_in = standing.launched = None
-        else:
-            standing.waits_in = min(seq, standing.waits_in or seq)
-            standing.calls[seq] = standing.event = event
+    found: Found = defaultdict(dict)
+    events = _with_true_ranks(log.of("collective-status", "collective-timeout"))
+    _add_statuses([event for event in events if event.kind == "collective-status"], found)
+    _add_timeouts(events, found)
     _add_recorders(log, found)
     groups = [_group(log, name, list(standings.values())) for name, standings in found.items()]
     return [group for group in groups if _distinct(group)]
+
+
+def _with_true_ranks(events: list[Event]) -> list[Event]:
+    timeouts = {(e.rank, e.word("seq"), e.word("member")) for e in events if "op" in e.values}
+    ranked = {timeout for timeout in timeouts if timeout[0] is not None}
+    if len({timeout[:2] for timeout in ranked}) < len(ranked):
+        # Several ranks share a prefix, which then numbers their node.
+        return [replace(event, rank=None) for event in events]
+    # The C++ runtime repeats a rank's message without its prefix.
+    return [event for event in events if event.rank is not None] if ranked else events
+
+
+def _add_statuses(statuses: list[Event], found: Found) -> None:
+    for event in statuses:
+        standing = _standing(found[event.word("group") or DEFAULT_GROUP], event)
+        launched, completed = event.integer("launched") or 0, event.integer("completed") or 0
+        standing.launched = launched
+        oldest = completed + 1 if launched > completed else None
+        standing.waits_in = event.integer("seq") or standing.waits_in or oldest
+
+
+def _add_timeouts(events: list[Event], found: Found) -> None:
+    """A timeout's own line names no group, but the status that follows it does."""
+    named = {(e.rank, e.word("member"), e.word("seq")): e for e in events if "group" in e.values}
+    for event in events:
+        seq, member = event.integer("seq"), event.integer("member")
+        if event.kind != "collective-timeout" or seq is None:
+            continue
+        name = named.get((event.rank, event.word("member"), str(seq)), event).word("group")
+        # With no name to go by, the ranks of one subgroup differ from its members by one offset.
+        offset = 0 if member is None or event.rank is None else event.rank - member
+        standing = _standing(found[name or (f"+{offset}" if offset else DEFAULT_GROUP)], event)
+        if event.word("op") in _POINT_TO_POINT:
+            standing.waits_in = standing.launched = None
+        else:
+            standing.waits_in = min([seq, *standing.calls])
+            standing.calls[seq] = standing.event = event
 
 
 def _standing(standings: dict[object, Standing], event: Event) -> Standing:
@@ -74,7 +96,7 @@ def _standing(standings: dict[object, Standing], event: Event) -> Standing:
     return standing
 
 
-def _add_recorders(log: Log, found: defaultdict[str, dict[object, Standing]]) -> None:
+def _add_recorders(log: Log, found: Found) -> None:
     for event in log.of("collective-call"):
         seq = event.integer("seq") or 0
         if "p2p" in event.values:
@@ -89,7 +111,9 @@ def _add_recorders(log: Log, found: defaultdict[str, dict[object, Standing]]) ->
 def _group(log: Log, name: str, standings: list[Standing]) -> Group:
     calls = [event for standing in standings for event in standing.calls.values()]
     size = next(filter(None, map(_size_from, calls)), None)
-    return Group(name, standings, size or (job_size(log) if name == DEFAULT_GROUP else None))
+    if name == DEFAULT_GROUP:
+        return Group("the default group", standings, size or log.job_size)
+    return Group("a subgroup" if name.startswith("+") else f"group {name}", standings, size)
 
 
 def _size_from(call: Event) -> int | None:
@@ -100,20 +124,17 @@ def _size_from(call: Event) -> int | None:
     return size if size and 1 < size <= MAX_SIZE else None
 
 
-def job_size(log: Log) -> int | None:
-    """As far as NCCL's start-up lines show it."""
-    sizes = [event.integer("size") or 0 for event in log.of("communicator")]
-    return max((size for size in sizes if size <= MAX_SIZE), default=0) or None
-
-
 def _distinct(group: Group) -> bool:
     members = [standing.member for standing in group.standings if standing.member is not None]
     return len(set(members)) == len(members)
 
 
-def silent(reporting: Collection[int], size: int | None) -> list[int]:
+def silent(reporting: Collection[int], size: int | None, *, at_least: int = 0) -> list[int]:
     """The few who said nothing among many who did. Many silent ones mean a part of the log."""
-    size = max(size or 0, max(reporting, default=0) + 1)
-    if len(reporting) < 2 or size - len(reporting) > max(1, size // 4):
+    if len(reporting) < (2 if size else 3):
         return []
-    return [number for number in range(size) if number not in reporting]
+    for guess in (size or at_least, size or 0):
+        total = max(guess, max(reporting) + 1)
+        if total - len(reporting) <= max(1, total // 4):
+            return [number for number in range(total) if number not in reporting]
+    return []

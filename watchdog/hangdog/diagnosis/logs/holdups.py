@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hangdog.diagnosis.logs import ascend
-from hangdog.diagnosis.logs.groups import Group, Standing, job_size, read_groups, silent
+from hangdog.diagnosis.logs.groups import Group, Standing, read_groups, silent
 from hangdog.diagnosis.logs.log import Log, ranks_of
 from hangdog.model.events import Event
 from hangdog.model.waits import Evidence
@@ -25,41 +25,46 @@ class Holdup(Struct):
 def read_holdups(log: Log) -> list[Holdup]:
     timeouts = log.of("collective-timeout") + ascend.with_code(log, ascend.WAITED_FOR_PEER)
     if named := log.of("missing-ranks"):
-        return [_named(named[0], timeouts)]
-    holdups = [holdup for group in read_groups(log) if (holdup := _in_group(group))]
+        telling = max(named, key=lambda event: "ranks" in event.values)
+        return [_named(telling, named + timeouts)]
+    holdups = [holdup for group in read_groups(log) if (holdup := _in_group(group, log.ranks_seen))]
     pairs = [event for event in log.of("collective-call") if "p2p" in event.values]
     return holdups or _unnumbered(log, timeouts or log.of("collective-status") or pairs)
 
 
-def _named(event: Event, timeouts: list[Event]) -> Holdup:
+def _named(event: Event, reports: list[Event]) -> Holdup:
     ranks = [int(word) for word in event.word("ranks").replace(",", " ").split() if len(word) < 10]
     what = event.word("op") or f"collective {event.word('seq')}"
-    waiting = sorted({*ranks_of([event, *timeouts])}.difference(ranks))
+    waiting = sorted({*ranks_of(reports)}.difference(ranks))
     return Holdup(what, waiting, [event], ranks, "observed")
 
 
-def _in_group(group: Group) -> Holdup | None:
+def _in_group(group: Group, ranks_seen: int) -> Holdup | None:
     waiting = group.waiting() or _ended_ahead(group)
     if not waiting:
         return None
     numbers = [standing.waits_in or standing.launched or 0 for standing in waiting]
-    seq = min(numbers)
+    seq, last = min(numbers), max(numbers)
     behind = [s for s in group.standings if s.launched is not None and s.launched < seq]
     events = [standing.event for standing in waiting[:1] + behind[:1] if standing.event]
     call = next((s.calls[seq].word("op") for s in waiting if seq in s.calls), "collective")
-    holdup = Holdup(f"{call} number {seq} of group {group.name}", _ranks(waiting), events)
+    holdup = Holdup(f"{call} number {seq} of {group.name}", _ranks(waiting), events)
     if behind:
         reason = f"Its last collective there is number {behind[0].launched}."
         evidence: Evidence = "observed" if group.waiting() else "inferred"
         return replace(holdup, missing=_ranks(behind), evidence=evidence, reason=reason)
-    if max(numbers) > seq:
-        return _spread(group, waiting, holdup, max(numbers))
     recorded = [s.calls[seq].word("state") for s in group.standings if seq in s.calls]
     if "ended" in recorded and all(recorded):
         return None  # gloo retires a call a moment after it has returned
-    if absent := _absent(group):
+    if absent := _absent(group, ranks_seen):
         return replace(holdup, missing=absent, reason=SILENT)
-    return replace(holdup, everyone=len(waiting) == group.size)
+    if last == seq:
+        return replace(holdup, everyone=len(waiting) == group.size)
+    # They wait in different collectives: those in an earlier one hold up the rest.
+    early = _ranks([s for s, number in zip(waiting, numbers, strict=True) if number < last])
+    ahead = sorted({*holdup.waiting}.difference(early))
+    what = f"collective number {last} of {group.name}"
+    return Holdup(what, ahead, events, early, reason=f"It never came out of {holdup.what}.")
 
 
 def _ended_ahead(group: Group) -> list[Standing]:
@@ -72,29 +77,11 @@ def _ended_ahead(group: Group) -> list[Standing]:
     return ahead if numbers == {last - 1, last} else []
 
 
-def _spread(group: Group, waiting: list[Standing], holdup: Holdup, last: int) -> Holdup:
-    """Ranks wait in different collectives of one group: those in the earlier hold up the rest."""
-    early = _ranks([standing for standing in waiting if standing.waits_in != last])
-    ahead = _ranks([standing for standing in waiting if standing.waits_in == last])
-    if absent := _absent(group):
-        return replace(holdup, missing=absent, reason=SILENT)
-    what = f"collective number {last} of group {group.name}"
-    return Holdup(what, ahead, holdup.events, early, reason=f"It never came out of {holdup.what}.")
-
-
-def _absent(group: Group) -> list[int]:
+def _absent(group: Group, ranks_seen: int) -> list[int]:
     """The global ranks of the few members of which nothing was heard."""
-    known = {
-        s.member: s.rank for s in group.standings if s.member is not None and s.rank is not None
-    }
-    if not known:  # a recorder knows only global ranks, and its group's first and last
-        call = next((e for s in group.standings for e in s.calls.values()), None)
-        first, last = (call and call.integer(name) for name in ("first_rank", "last_rank"))
-        if not isinstance(first, int) or not isinstance(last, int) or not group.size:
-            first, last = 0, (group.size or 2) - 1
-        step = max(1, (last - first) // ((group.size or 2) - 1))
-        known = {(rank - first) // step: rank for rank in _ranks(group.standings)}
-    members = silent(known.keys(), group.size)
+    known = _ranks_by_member(group)
+    whole_job = all(member == rank for member, rank in known.items())
+    members = silent(known.keys(), group.size, at_least=ranks_seen * whole_job)
     if not members:
         return []
     low, high = min(known), max(known)
@@ -104,28 +91,34 @@ def _absent(group: Group) -> list[int]:
     return [start + member * step for member in members] if regular else []
 
 
+def _ranks_by_member(group: Group) -> dict[int, int]:
+    pairs = ((standing.member, standing.rank) for standing in group.standings)
+    if known := {member: rank for member, rank in pairs if member is not None and rank is not None}:
+        return known
+    # A recorder knows global ranks only, and its group's first and last.
+    calls = (call for standing in group.standings for call in standing.calls.values())
+    call = next((call for call in calls if "first_rank" in call.values), None)
+    if not call or not group.size:
+        return {}
+    first, last = call.integer("first_rank") or 0, call.integer("last_rank") or 0
+    step = max(1, (last - first) // max(1, group.size - 1))
+    return {(rank - first) // step: rank for rank in _ranks(group.standings) if rank >= first}
+
+
 def _unnumbered(log: Log, events: list[Event]) -> list[Holdup]:
     """gloo and HCCL number no collective, so only silence can show who is missing."""
     if not events:
         return []
-    ranks = ranks_of(events) or sorted(
-        {m for e in events if (m := e.integer("member")) is not None}
-    )
     if events[0].kind == "collective-status":  # these only heard of a timeout elsewhere
-        return [
-            Holdup("a collective", [r for e in events if (r := e.integer("reporter"))][:1], events)
-        ]
-    heard = {*ranks, *ranks_of(log.of("peer-closed"))}
-    size = job_size(log) or max(ranks_of(log.of("exit")), default=0) + 1
-    return [
-        Holdup(
-            events[0].word("op") or "a collective",
-            ranks,
-            events,
-            silent(heard, size),
-            reason=SILENT,
-        )
-    ]
+        reporters = {e.rank if "own" in e.values else e.integer("reporter") for e in events}
+        return [Holdup("a collective", sorted(r for r in reporters if r is not None), events)]
+    members = {member for event in events if (member := event.integer("member")) is not None}
+    waiting = ranks_of(events) or sorted(members)
+    heard = {*waiting, *ranks_of(log.of("peer-closed"))}
+    timed_out = events[0].kind != "collective-call"
+    absent = silent(heard, log.job_size, at_least=log.ranks_seen) if timed_out else []
+    what = events[0].word("op") or "a collective"
+    return [Holdup(what, waiting, events, absent, reason=SILENT)]
 
 
 def _ranks(standings: list[Standing]) -> list[int]:

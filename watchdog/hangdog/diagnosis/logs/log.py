@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from hangdog.diagnosis.case import Case
 from hangdog.model.events import Event, Kind
-from hangdog.model.report import Cause, Finding
+from hangdog.model.report import Finding
+from hangdog.model.threads import Thread
 
+MAX_SIZE = 1 << 20  # of a group
 MOST_QUOTED = 3
 MOST_LISTED = 6
 
@@ -22,6 +24,10 @@ class Log:
         self._of: defaultdict[Kind, list[Event]] = defaultdict(list)
         for event in self.events:
             self._of[event.kind].append(event)
+        sizes = [event.integer("size") or 0 for event in self.of("communicator")]
+        self.job_size = max((size for size in sizes if size <= MAX_SIZE), default=None)
+        # The job has at least so many ranks.
+        self.ranks_seen = max(ranks_of([*self.events, *case.threads.values()]), default=-1) + 1
 
     def of(self, *kinds: Kind) -> list[Event]:
         return [event for kind in kinds for event in self._of.get(kind, ())]
@@ -30,9 +36,6 @@ class Log:
         """Whether the same log shows work after this."""
         ready = self._ready.get(event.source)
         return ready is not None and (event.line or 0) < (ready.line or 0)
-
-    def found(self, *causes: Cause) -> bool:
-        return any(finding.cause in causes for finding in self.findings)
 
     def failed(self) -> bool:
         """Whether a failure has been found already. Other errors are then its echoes."""
@@ -58,7 +61,7 @@ def earliest(events: Sequence[Event]) -> Event:
     return first
 
 
-def ranks_of(events: Iterable[Event]) -> list[int]:
+def ranks_of(events: Iterable[Event | Thread]) -> list[int]:
     return sorted({event.rank for event in events if event.rank is not None})
 
 

@@ -24,7 +24,7 @@ def find(log: Log) -> Iterator[Finding]:
     for group in read_groups(log):
         if found := _first_difference(group):
             seq, sides = found
-            yield _finding(sides, "deadlock", f" as number {seq} of group {group.name}")
+            yield _finding(sides, "deadlock", f" as number {seq} of {group.name}")
             return
     if events := log.of("collective-mismatch") + ascend.with_code(log, ascend.ARGUMENTS_DIFFER):
         first = events[0]
@@ -48,7 +48,7 @@ def _fingerprints(log: Log) -> Sides:
         writers.setdefault((event.source, event.line), event)
     rank_of = {e.integer("member"): e.rank for e in writers.values() if e.rank is not None}
     same = all(member == rank for member, rank in rank_of.items())
-    by_number = len({event.word("call") for event in events}) == 1
+    by_number = len({e.word("call") for e in events}) == 1 < len({e.word("seq") for e in events})
     sides: Sides = defaultdict(dict)
     for event in events:
         member = event.integer("member")

@@ -23,6 +23,7 @@ def find(log: Log) -> Iterator[Finding]:
     # A rank that is missing here because it waits elsewhere is a victim too.
     waiting = {rank for holdup in holdups for rank in holdup.waiting}
     pairwise = {e.rank for e in log.of("collective-timeout") if e.word("op") in ("SEND", "RECV")}
+    pairwise |= {e.rank for e in log.of("collective-call") if "p2p" in e.values}
     culprits = [
         replace(holdup, missing=free)
         for holdup in holdups
@@ -32,7 +33,7 @@ def find(log: Log) -> Iterator[Finding]:
         yield _missing(log, [h for h in culprits if h.evidence == "observed"] or culprits)
     elif len(holdups) > 1 and all(_inside(holdup, waiting) for holdup in holdups):
         yield _crossed(holdups)
-    elif holdups and not log.failed() and not log.found("cuda-driver-lock"):
+    elif holdups and not log.findings and not log.case.findings:
         yield _blameless(log, holdups)
 
 

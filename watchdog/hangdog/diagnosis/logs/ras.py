@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from hangdog.diagnosis import rank_advice
-from hangdog.diagnosis.logs.groups import MAX_SIZE
-from hangdog.diagnosis.logs.log import Log, quoted
+from hangdog.diagnosis.logs.log import MAX_SIZE, Log, quoted
 from hangdog.model.events import Event
 from hangdog.model.labels import rank_label
 from hangdog.model.report import Cause, Finding, Link
@@ -22,7 +21,9 @@ def find(log: Log) -> Iterator[Finding]:
     answers: defaultdict[object, Counts] = defaultdict(lambda: defaultdict(list))
     for event in log.events:
         if event.kind in ("ras-status", "launch-count"):
-            counts = answers[event.source, event.integer("query")]
+            # An answer that was not read from a file has no line numbers, and one time.
+            asked = None if event.line else event.time
+            counts = answers[event.source, event.integer("query"), asked]
             if event.kind == "launch-count":
                 counts[event.word("group"), event.word("op")].append(event)
     if not answers:

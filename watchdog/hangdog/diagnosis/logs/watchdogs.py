@@ -18,6 +18,13 @@ NO_PROGRESS = [
 ]
 
 
+def confirm_stalls(log: Log) -> None:
+    """One sample of stacks cannot tell slow from stuck. A timeout in the same evidence can."""
+    if log.of("engine-timeout", "collective-timeout", "watchdog-stuck"):
+        for finding in log.case.findings:
+            finding.state = "stall" if finding.state == "unknown" else finding.state
+
+
 def find_stuck_watchdog(log: Log) -> Iterator[Finding]:
     # After a timeout of its own, a watchdog often hangs in the abort. That is an echo.
     timed_out = {event.rank for event in log.of("collective-timeout")}

@@ -5,16 +5,16 @@ from hangdog.readers.logs.rules import Rule
 _CODE = r"(?P<code>507\d{3})\b"
 
 RULES = (
-    Rule(  # The program's own spelling follows a comma, and prose's seldom does.
+    Rule(  # Prose names a code too, but with no such words of a logger before it.
         "ascend-error",
         ("code:507", "code: 507", "code is 507", "code 507", "code=507", "Code=507", "Code:507"),
-        rf"(?:failed|error|warning|Error|\)|\w:\d{{1,6}})[^,\s]{{0,80}}(?: [\w:]{{1,80}})?[,.:] ?"
-        rf"(?:ACL |acl )?[eE]rror ?[cC]ode(?: is |: ?|=| ){_CODE}",
+        r"(?:Error\]?:|ERROR\b|Warning:|failed[,.:]|NPU (?:function )?(?:error|warning)[,:])"
+        rf".{{0,240}}?[eE]rror ?[cC]ode(?: is |: ?|=| ){_CODE}",
     ),
     Rule(
         "ascend-error",
         ("result = 507", "ret = 507", "ret=507", "ret:507", "ret: 507"),
-        rf"\b(?:runtime result|ret) ?[=:] ?{_CODE}",
+        rf"(?:^|[,.] ?|(?:failed|error) )(?:runtime result|ret) ?[=:] ?{_CODE}",
         inner=1,
     ),
     Rule(

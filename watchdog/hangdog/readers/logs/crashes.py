@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from hangdog.model.events import Event
 from hangdog.readers.lines import Line
 from hangdog.readers.logs.rules import Follower, Rule, event_at, fields
@@ -15,6 +17,11 @@ RULES = (
         "(core dumped)",
         rf"(?:^|: line \d{{1,9}}: {{1,8}}(?P<pid>\d{{1,9}}) )(?P<reason>{_SIGNALS}) {{1,24}}"
         r"\(core dumped\)(?! [a-z]{1,4} )",
+    ),
+    Rule(  # A SIGABRT is not among them: that is how a watchdog asks for a core.
+        "crash",
+        ("signal SIGSEGV, ", "signal SIGBUS, ", "signal 11, "),
+        r"(?:received|terminated with) signal \w{2,7}, (?P<reason>Segmentation fault|Bus error)\.$",
     ),
     Rule(
         "crash",
@@ -38,7 +45,7 @@ _HEADER = "Traceback (most recent call last)"
 _TRACEBACK_LINES = 400
 _EXCEPTION = (
     r"^(?:[\w.]{1,120}\.)?(?P<type>[A-Z]\w{0,60}(?:Error|Exception|Interrupt|Exit)|Exception)"
-    r"(?:: ?(?P<message>.{0,160})|$)"
+    r"(?:: ?(?P<message>.{0,300})|$)"
 )
 
 
@@ -49,6 +56,7 @@ class Tracebacks(Follower):
 
     def __init__(self) -> None:
         self._writers: set[str] = set()  # those in the middle of a traceback
+        self._header = Line("")  # the latest
 
     def read(self, line: Line) -> Iterator[Event]:
         if not self.lines_wanted:
@@ -56,8 +64,12 @@ class Tracebacks(Follower):
         if _HEADER in line.text:
             if len(self._writers) < self.MAX_WRITERS:
                 self._writers.add(line.writer)
+            self._header = line
             self.lines_wanted = _TRACEBACK_LINES * len(self._writers)
         elif values := fields(_EXCEPTION, line.text):
+            # A logger puts its prefix on the first line of a message only.
+            if not line.prefix and self._writers == {self._header.writer}:
+                line = replace(self._header, text=line.text, number=line.number)
             self._writers.discard(line.writer)
             self.lines_wanted = min(self.lines_wanted, _TRACEBACK_LINES * len(self._writers))
             # torch.distributed adds this prefix in sys.excepthook, which only a dying rank runs.

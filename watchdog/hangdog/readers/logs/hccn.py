@@ -12,7 +12,7 @@ _PING = rf"\bdevice (?P<device>\d{{1,3}}) PING (?P<peer>{_ADDRESS})"
 # The counts decide, since "100.00% packet loss" contains "0.00% packet loss".
 _LOSS = (
     r"\b(?P<sent>\d{1,9}) packets transmitted, (?P<received>\d{1,9}) received, "
-    r"\d{1,3}(?P<decimals>\.\d\d)?% packet loss"
+    r"\d{1,3}(?P<decimals>\.\d\d)?% packets? loss"
 )
 _ANSWERS: tuple[tuple[Kind, str], ...] = (
     ("hccn-address", rf"^\s{{0,16}}(?:ipaddr|ipv6_address): ?(?P<address>{_ADDRESS})"),

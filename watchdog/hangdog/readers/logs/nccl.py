@@ -3,7 +3,7 @@
 from hangdog.readers.logs.rules import Rule
 
 # 192.0.2.1<4711>, node7<4711> or fe80::1%eth0<4711>.
-_PEER = r"(?P<peer>[^\s<]{1,255})<\d{1,5}>"
+_PEER = r"(?P<peer>[^\s<]{1,255})<\w{1,5}>"
 
 RULES = (
     Rule(
@@ -44,6 +44,12 @@ RULES = (
         "connect-failed",
         "exceeded error retry count",
         r"[cC]onnect returned (?P<reason>[^,]{1,60}), exceeded error retry count",
+    ),
+    Rule(  # Some releases print only the chain of calls that returned the error.
+        "connect-failed",
+        "NCCL INFO bootstrap.cc:",
+        r"NCCL INFO bootstrap\.cc:\d{1,6} -> 2\b",
+        reason="a socket call failed in NCCL's bootstrap",
     ),
     Rule(
         "connect-failed",

@@ -55,8 +55,9 @@ RULES = (
     ),
     Rule(  # The same, where a wrap has cut the line in two.
         "collective-timeout",
-        "milliseconds before timing out",
-        r"^\s{0,8}Work(?P<backend>[A-Z]CCL)\((?P<work>(?:SeqNum|OpType)=.{1,240}?) ran for \d",
+        "Timeout(ms)=",
+        r"^\s{0,8}Work(?P<backend>[A-Z]CCL)\((?P<work>(?:SeqNum|OpType)=.{1,240}?\))"
+        r"(?: ran\b|\s{0,8}$)",
         _read_work,
     ),
     Rule(
@@ -77,8 +78,8 @@ RULES = (
         "collective-status",
         "Last enqueued",
         _WHO + r"Received a (?:dump signal|global dump signal|global timeout)"
-        r"(?: due to a collective timeout)?(?: from {1,2}rank (?P<reporter>\d{1,9}))?.{0,160}?"
-        + _COUNTS,
+        r"(?: due to a collective timeout)?(?: from {1,2}"
+        r"(?:rank (?P<reporter>\d{1,9})|(?P<own>this) local rank))?.{0,160}?" + _COUNTS,
         _read_counts,
     ),
     Rule(
@@ -107,6 +108,12 @@ RULES = (
         "missing-ranks",
         "failed to pass monitoredBarrier",
         r"Ranks? (?P<ranks>\d[\d, ]{0,8000}?) failed to pass monitoredBarrier in \d",
+        op="monitored_barrier",
+    ),
+    Rule(  # Only rank 0 knows who is missing.
+        "missing-ranks",
+        "successfully reached monitoredBarrier",
+        r"Rank \d{1,9} successfully reached monitoredBarrier, but received errors",
         op="monitored_barrier",
     ),
     Rule(  # TORCH_NCCL_DESYNC_DEBUG's report.
@@ -139,6 +146,24 @@ RULES = (
         r"The client socket has failed to connect to any network address of "
         r"\((?P<peer>[^\s,]{1,255}), (?P<port>\d{1,5})\)",
         reason="no address answers",
+    ),
+    Rule(
+        "connect-failed",
+        "The server socket has failed to listen on any",
+        r"Error: The server socket has failed to listen on any local network address\. \S",
+        reason="the store cannot listen on its port",
+    ),
+    Rule(
+        "connect-failed",
+        ("api.RendezvousConnectionError", "api.RendezvousTimeoutError"),
+        r"^torch\.distributed\.elastic\.rendezvous\.api\.Rendezvous(?:Connection|Timeout)Error",
+        reason="torchrun's rendezvous failed",
+    ),
+    Rule(
+        "connect-failed",
+        "DistStoreError: ",
+        r"DistStoreError: (?:wait timeout after \d|Socket Timeout)",
+        reason="a rank never published its address in the store",
     ),
     Rule(
         "connect-failed",

@@ -103,7 +103,7 @@ def _typed(text: str) -> int | float | str:
 
 def _last_stamp(text: str, column: int) -> re.Match[str] | None:
     """A paste can hold many records on one line, each with a time of its own."""
-    stamps = list(compiled(_STAMP).finditer(text, max(0, column - _LEAD), column))
+    stamps = list(compiled(_STAMP).finditer(text, max(0, column - _LEAD), max(column, 64)))
     return stamps[-1] if stamps else None
 
 
