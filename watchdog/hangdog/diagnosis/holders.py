@@ -47,8 +47,8 @@ def with_holders(sample: Snapshot) -> Snapshot:
 
 
 def _gil(threads: Sequence[Thread]) -> tuple[list[Thread], str]:
-    if any(thread.holds_gil is not None for thread in threads):
-        return [thread for thread in threads if thread.holds_gil], "the dump marks it so"
+    if marked := [thread for thread in threads if thread.holds_gil]:
+        return marked, "the dump marks it so"
     reason = "no other thread runs Python code or is in native code that Python called"
     # Without headers the text may be a few chosen threads, and the holder not among them.
     return [thread for thread in threads if thread.tid and _may_hold_gil(thread)], reason
@@ -56,7 +56,8 @@ def _gil(threads: Sequence[Thread]) -> tuple[list[Thread], str]:
 
 def _may_hold_gil(thread: Thread) -> bool:
     """The interpreter lets go of the GIL before it blocks. An extension need not."""
-    if not any("PyEval_EvalFrame" in (frame.function or "") for frame in thread.frames):
+    evaluates = any("PyEval_EvalFrame" in (frame.function or "") for frame in thread.frames)
+    if not evaluates or thread.holds_gil is False:
         return False
     inner = innermost(thread.frames)
     if inner is None or inner is thread.frames[0]:

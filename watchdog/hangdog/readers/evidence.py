@@ -14,7 +14,7 @@ from hangdog.readers.lines import Line
 from hangdog.readers.logs import flight_recorder
 from hangdog.readers.merge import merge
 from hangdog.readers.names import place_of_file
-from hangdog.readers.saved import snapshot_of
+from hangdog.readers.saved import snapshots_of
 from hangdog.readers.stacks import pyspy_json
 from hangdog.readers.stacks.collector import Collector
 from hangdog.readers.stacks.job import Job
@@ -67,10 +67,7 @@ class Evidence:
         return report
 
     def samples(self) -> list[Snapshot]:
-        whole = [*map(snapshot_of, self._reports), *self._cores]
-        if all(part.time is not None for part in whole):
-            whole.sort(key=lambda part: part.time or 0)
-        parts = [*whole, *snapshots(self._job)]
+        parts = [*snapshots_of(self._reports), *self._cores, *snapshots(self._job)]
         nothing = [] if parts or self._events else [NOTHING_FOUND]
         gaps = [*self._unread(), *self._gaps[:_PROBLEMS_SHOWN], *nothing]
         return merge([*parts, Snapshot("text", events=self._events, gaps=gaps)])

@@ -19,7 +19,7 @@ MAX_BYTES = 16 << 30  # of one text, once unpacked
 # No log packs this well, but a file that was made to exhaust its reader does.
 MAX_EXPANSION = 500
 _EXPANSION_ALLOWED_UP_TO = 64 << 20
-_CHUNK = 1 << 20
+CHUNK = 1 << 20
 _WRITER_SECONDS = 2
 _TOO_LARGE = (
     f"it is larger than {MAX_BYTES >> 30} GB",
@@ -86,14 +86,14 @@ def check_size(file: BinaryIO) -> None:
 
 
 def chunks(file: BinaryIO) -> Iterator[bytes]:
-    """The contents, unpacked if they are gzip's."""
-    first = file.read(_CHUNK)
+    """The contents, unpacked if they are gzip's. Only the last piece is less than CHUNK."""
+    first = file.read(CHUNK)
     packed = _Rewound(first, file) if first.startswith(b"\x1f\x8b") else None
     read = gzip.GzipFile(fileobj=packed).read1 if packed else file.read
     chunk, size = bytearray(b"" if packed else first), 0
     try:
-        while piece := read(_CHUNK):
-            if len(chunk) >= _CHUNK:
+        while piece := read(CHUNK):
+            if len(chunk) >= CHUNK:
                 yield bytes(chunk)
                 chunk.clear()
             chunk += piece

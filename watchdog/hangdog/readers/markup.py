@@ -16,11 +16,15 @@ _PAGER = re.compile(
     r"---?Type <(?:RET|return)> (?:for more, q to quit, c to continue without paging--"
     r"|to continue, or q <return> to quit---)(?:[cq]? ?\n)?"
 )
-_AFTER_PAGER = re.compile(r"\s{0,8}#\d|Thread \d|\n|\(gdb\)|Quit| {2}")
+_AFTER_PAGER = re.compile(r"\s{0,8}#\d|Thread \d|\n|\(gdb\)|Quit| {2}|\Z")
 
 
 def without_colours(text: str) -> str:
     return _COLOUR.sub("", text) if "[" in text or "\x1b" in text else text
+
+
+def is_mostly_quoted(text: str) -> bool:
+    return 2 * (text.count("\n>") + text.count("\n`")) > text.count("\n")
 
 
 def without_markdown(text: str) -> str:

@@ -1,6 +1,6 @@
 """Joins what was seen of many processes and hosts into samples of one job."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ def merge(parts: Sequence[Snapshot]) -> list[Snapshot]:
     Parts that share a process are successive samples. All series end together, so the last sample
     holds every process, and a process that was seen once is in that sample alone.
     """
-    parts = [_named(part) for part in parts]
+    parts = [_renamed(part, _place) for part in parts]
     later: dict[str, int] = {}  # by Process.id: how many samples from the end it has filled
     columns: list[list[Snapshot]] = [[]]
     for part in reversed(parts):
@@ -43,15 +43,20 @@ def on_host(snapshot: Snapshot, host: str) -> Snapshot:
     )
 
 
+def kept_apart(snapshot: Snapshot, label: str) -> Snapshot:
+    """The snapshot with ids of its own, so that it is taken for no other's next sample."""
+    return _renamed(snapshot, lambda _: f"{label}/")
+
+
 def _place(process: Process) -> str:
     """Containers repeat both host names and pids, so the rank is part of who a process is."""
     host = f"{process.host}/" if process.host else ""
     return host if process.rank is None else f"{host}r{process.rank}/"
 
 
-def _named(part: Snapshot) -> Snapshot:
-    """The part with ids that no other host's or rank's processes and threads can have."""
-    places = {process.id: _place(process) for process in part.processes}
+def _renamed(part: Snapshot, prefix: Callable[[Process], str]) -> Snapshot:
+    """The part with each process's prefix before its id and its threads' ids, once."""
+    places = {process.id: prefix(process) for process in part.processes}
     processes = {old: place + old.removeprefix(place) for old, place in places.items()}
     if all(old == new for old, new in processes.items()):
         return part

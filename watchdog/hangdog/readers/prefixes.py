@@ -30,14 +30,16 @@ _FORMS = (
     # glog, as PyTorch and absl write it
     rf"\[?[IWEF]\d{{3,4}} {_CLOCK} +(?:\d{{1,20}} )?[\w./-]{{1,200}}:\d{{1,6}}\]",
     # journald and syslog
-    rf"(?:(?:{_MONTH}) [ \d]\d {_CLOCK}|{_STAMP}) (?P<host>[\w.-]{{1,99}}) "
+    rf" {{0,8}}(?:(?:{_MONTH}) [ \d]\d {_CLOCK}|{_STAMP}) (?P<host>[\w.-]{{1,99}}) "
     r"(?:[\w./@:-]{1,99}\[(?P<unit>\d{1,9})\]|kernel):",
     rf"{_STAMP}(?: std(?:out|err) [FP])?(?= |$)",  # kubectl --timestamps, container runtimes
     rf"\[pod/(?P<pod>{_NAME})/{_NAME}\]",  # kubectl --prefix
     rf"(?P<service>{_NAME}(?:[-_]\d{{1,4}} {{1,40}}| {{2,40}}))\|(?= |$)",  # docker compose
-    r"(?P<shell>[a-z][a-z-]{1,40}\d[\w.-]{0,60}|\d{1,3}(?:\.\d{1,3}){3}):(?= |$)",  # pdsh
+    # pdsh, whose host names are told from other words only by their usual shapes
+    r"(?P<shell>(?:node|host|worker|gpu|nid|dgx|compute|ip)-?\d[a-z\d.-]{0,60}"
+    r"|\d{1,3}(?:\.\d{1,3}){3}):(?= |$)",
 )
-_PREFIX = re.compile(rf"(?:(?:{'|'.join(_FORMS)}) ?){{1,8}}")
+_PREFIX = re.compile(rf" {{0,8}}(?:(?:{'|'.join(_FORMS)}) ?){{1,8}}")
 # tqdm leaves its line open, so that whatever is printed next follows the bar.
 _BAR = re.compile(
     r"[^#|\n]{0,80}?(?:\d%[ \w]{0,12}\|(?:[^|]{0,300}\|)? ?\S{1,40}|\dit) \[[^\]]{0,200}\] {0,200}"

@@ -9,6 +9,7 @@ from hangdog.readers.stacks.gdb_frames import FRAME
 # Stands where a joined piece was, so that later lines keep their numbers.
 JOINED = "\0"
 
+_DIGITS = str.maketrans("123456789", "000000000")
 _WIDTHS = range(30, 500)
 _USUAL_WIDTHS = (80, 100, 120, 132, 160)
 _STACK_LINE = re.compile(
@@ -43,6 +44,8 @@ def _is_output(line: str) -> bool:
 def _continues(line: str, following: str, width: int) -> bool:
     if not width - 1 <= len(line) <= width or not following:
         return False
+    if line[:6].translate(_DIGITS) == following[:6].translate(_DIGITS):
+        return False  # two lines of one kind
     return not (_OTHER_START.match(following) or _is_output(following))
 
 
@@ -54,7 +57,7 @@ def _width(lines: list[str]) -> int | None:
         if width not in _WIDTHS:
             continue
         endings = {
-            re.sub(r"\d", "0", line[-12:])
+            line[-12:].translate(_DIGITS)
             for line, following in pairwise(lines)
             if len(line) == width and _continues(line, following, width)
         }

@@ -18,6 +18,7 @@ class Stack(Struct, gc=False):
     lock: int | None = None  # the address of what it waits for, where arguments show it
     joins: int | None = None  # the tid that it waits for, likewise
     truncated: str | None = None
+    listed: bool = False  # among all threads, as against selected by hand
 
     def depth(self) -> int:
         return len(self.frames) + len(self.python_frames)

@@ -21,7 +21,7 @@ _REMARK = re.compile(r" (?:<[-=]|←|# |//)")
 
 
 class EuStack(Format):
-    PATTERNS = (r"TID \d+:", r"PID \d+ - ", "Stack trace of thread", r"#\d+ +0x")
+    PATTERNS = (r"TID \d+:", r"PID \d+ - ", "Stack trace of thread", r"#\d+ +(\S{0,4}\[[\d;]+m)?0x")
 
     def __init__(self, out: Collector) -> None:
         super().__init__(out)
@@ -29,8 +29,8 @@ class EuStack(Format):
 
     def feed(self, text: str) -> bool:
         if frame := _FRAME.match(text):
-            body = _REMARK.split(frame[3] or "", 1)[0].rstrip()
-            function, _, module = f" {body}".partition(" - ")
+            body = _REMARK.split(f" {frame[3] or ''}", 1)[0].rstrip()
+            function, _, module = body.partition(" - ")
             if place := _SYSTEMD.search(body):
                 function, module = body[: place.start()].replace("n/a", ""), place[1]
             self._frames.add(int(frame[1]), native_frame(function, module, frame[2]))

@@ -29,7 +29,7 @@ def module_name(path: str | None) -> str | None:
     return mask_text(name[:MAX_NAME]) if name.strip("X?.") else None
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)
 def native_frame(function: str, path: str | None = None, address: str | None = None) -> Frame:
     """Equal frames are one object, which keeps thousands of ranks' stacks small."""
     name = _DECORATION.sub("", function.strip()[:MAX_NAME])
@@ -41,7 +41,7 @@ def native_frame(function: str, path: str | None = None, address: str | None = N
     return Frame(None, module, address=_number(name if name.startswith("0x") else address))
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)
 def python_frame(function: str, file: str, line: str | int | None) -> PythonFrame:
     function, file = mask_text(function[:MAX_NAME]), mask_text(file[:MAX_NAME])
     return PythonFrame(function, file, int(line) if line else None)

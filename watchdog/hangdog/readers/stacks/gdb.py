@@ -9,6 +9,7 @@ from hangdog.readers.stacks.numbered import Numbered
 
 TOOL = "gdb"
 MAX_PIECES = 100  # lines of one frame
+MAX_FRAME_LENGTH = 20_000
 
 _TARGET = (
     r"(?:Thread (?:0x(?P<pthread>[\da-f]{1,16})|[\w.]{1,20}) \(LWP (?P<lwp>[\w.]{1,10})\)"
@@ -31,7 +32,7 @@ _PSTACK = re.compile(r"(?:\S{0,80}[$#] )?(?:sudo )?[pg]stack (\d{1,9})\b")
 
 class Gdb(Format):
     PATTERNS = (
-        r"#\d+\s+(0x|\.\.\.|…|\S+ [(a-z]|<signal|\S+(::|<))",
+        r"#\d+ +(0x|\.\.\.|…|XXX|_|\?\?|<signal|void |bool |int |\w+(_|::|<| \())",
         r"gdb\) ",
         r"Thread [\d.]+ \(",
         r"\(LWP ",
@@ -51,8 +52,8 @@ class Gdb(Format):
 
     def feed(self, text: str) -> bool:
         if self._pending:
-            joined = continuation(self._pending, text) if self._pieces < MAX_PIECES else None
-            if joined:
+            has_room = self._pieces < MAX_PIECES and len(self._pending) < MAX_FRAME_LENGTH
+            if has_room and (joined := continuation(self._pending, text)):
                 return self._frame(joined)
             self.close()
         if "#" in text and (frame := FRAME.match(text)):
@@ -88,11 +89,13 @@ class Gdb(Format):
         number = header["lwp"] or header["bare"] or header["remote"] or ""
         tid = int(number) if number.isdecimal() else None
         stack = self.out.known(TOOL, header["label"])
-        again = self._stopped or header[0].startswith("[Switching")
-        if stack and stack.tid == tid and (again or not stack.frames):
+        # Only a second listing of a thread, with no prompt between, is a second dump.
+        listing = header[0].startswith("Thread")
+        if stack and stack.tid == tid and (self._stopped or not (listing and stack.listed)):
             self.out.stack = stack
         else:
             stack = self.out.thread(TOOL, header["label"], tid)
+        stack.listed = stack.listed or listing
         self._frames.forget()
         stack.name = header["name"] or stack.name
         stack.pthread = int(header["pthread"], 16) if header["pthread"] else None

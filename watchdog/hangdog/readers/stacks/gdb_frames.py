@@ -12,6 +12,7 @@ _HEAD = re.compile(r"#(\d{1,6})\s+(?:(0x[\w.…]{0,20}|\.\.\.|…|X{3,20})\s+in(
 # A type may hold " (", but never a name and "=".
 _ARGUMENTS = re.compile(r" \((?:[\w#@$.]{1,200}=|\.\.\.|…)")
 _NO_ARGUMENTS = re.compile(r" \(\)(?![>,:)])")
+_STRING = re.compile(r"""'\\?"'|"(?:[^"\\]|\\.)*"?""")  # a value, which may look like a place
 _SOURCE = re.compile(r"\) at \S{1,1000}:\d")
 _LIBRARY = re.compile(r" from (\S{1,1000}?\.so\S{0,40})")
 _STARTS_ANEW = re.compile(r"\(\S{0,6}gdb\)|Thread [\d.]{1,12} \(|\[Switching to")
@@ -37,7 +38,7 @@ def continuation(frame: str, text: str) -> str | None:
     return frame + text if is_whole(cut_in_word) else None
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=1024)
 def parse_frame(text: str) -> tuple[int, Frame, str] | None:
     """The frame's number, the frame, and the text of its arguments."""
     head = _HEAD.match(text)
@@ -46,6 +47,7 @@ def parse_frame(text: str) -> tuple[int, Frame, str] | None:
     number, address, body = int(head[1]), head[2], " " + text[head.end() :]
     if body.startswith(" <signal handler called>"):
         return number, native_frame("<signal handler called>"), ""
+    body = _STRING.sub("", body)
     library = _LIBRARY.search(body, max(body.rfind(") from "), 0))
     arguments = _ARGUMENTS.search(body) or _NO_ARGUMENTS.search(body)
     if arguments:

@@ -17,7 +17,7 @@ class Subject:
     def __init__(self, first: Dump) -> None:
         self.host, self.rank, self.pid = first.host, first.rank, first.pid
         self.looks: dict[str, list[Dump]] = defaultdict(list)  # by tool, oldest first
-        self._last_threads: dict[str, set[Hashable]] = defaultdict(set)
+        self._last_threads: dict[str, set[int | str | None]] = defaultdict(set)
 
     def may_be(self, dump: Dump) -> bool:
         pairs = (self.host, dump.host), (self.rank, dump.rank), (self.pid, dump.pid)

@@ -9,6 +9,8 @@ from hangdog.readers.stacks.dumps import Stack
 from hangdog.readers.stacks.frames import LIBRARY, is_python_file, native_frame, python_frame
 
 TOOL = "py-spy"
+LONGEST_VALUE = 128  # that py-spy prints
+PATIENCE = 6  # lines of other text, after which a frame has to be plain to see
 
 _PROCESS = re.compile(r"Process (\d{1,9}): (.*)")
 _PARENT = re.compile(r"Parent Process (\d{1,9})")
@@ -27,41 +29,56 @@ class PySpy(Format):
 
     def __init__(self, out: Collector) -> None:
         super().__init__(out)
-        self._indent = 0  # of the last frame
-        self._in_values = False  # among the local variables that --locals prints
+        self._values_indent: int | None = None  # of the heading of what --locals prints
+        self._string_left = 0  # how much more of an open string there can be
+        self._patience = 0
 
     def feed(self, text: str) -> bool:
         reading = bool(self.out.stack and self.out.reading(TOOL))
-        indent = len(self.out.line.text) - len(text)
-        if text in ("Arguments:", "Locals:") and reading:
-            self._in_values = True
-        elif self._in_values and (indent > self._indent or re.match(r"\w{1,200}: ", text)):
-            pass
-        elif header := _HEADER.match(text):
+        if reading and self._is_value(text):
+            return True
+        expected = reading and self.wants_next
+        if header := _HEADER.match(text):
             self._thread(*header.groups())
         elif process := _PROCESS.match(text):
             self.out.begin(TOOL, int(process[1]), process[2])
         elif (parent := _PARENT.match(text)) and (dump := self.out.reading(TOOL)):
             dump.parent_pid = int(parent[1])
-        elif ")" in text and (frame := _frame(text, reading)):
+        elif ")" in text[-200:] and (frame := _frame(text[:8192], expected)):
             add_frame(self.out.current(TOOL), frame)
-            self._indent, self._in_values, self.wants_next = indent, False, True
-        elif text or not self.wants_next:
-            self._leave(reading)
+        else:
+            self._other_text(text, reading)
             return False
+        self._values_indent, self._patience, self.wants_next = None, PATIENCE, True
         return True
+
+    def _is_value(self, text: str) -> bool:
+        indent = len(self.out.line.text) - len(text)
+        if text in ("Arguments:", "Locals:"):
+            self._values_indent = indent
+            return True
+        if self._values_indent is None:
+            return False
+        # A string's newlines are printed as they are.
+        in_string = self._string_left > 0
+        if in_string or 0 < self._values_indent < indent or re.match(r"\w{1,200}: ", text):
+            still_open = in_string != bool(text.count('"') % 2)
+            left = self._string_left if in_string else LONGEST_VALUE
+            self._string_left = left - len(text) - 1 if still_open else 0
+            return True
+        return False
 
     def _thread(self, label: str, activity: str | None, gil: str | None, name: str | None) -> None:
         # A hexadecimal id is the pthread_t, where py-spy could not find the kernel's.
         tid = int(label) if label.isdecimal() and len(label) < 10 else None
         stack = self.out.thread(TOOL, label.lower() if label[0].isdecimal() else None, tid)
         describe(stack, name, activity == "active", bool(gil))
-        self._in_values, self.wants_next = False, True
 
-    def _leave(self, reading: bool) -> None:
-        """Other text ends a stack that had no header. In one that had, it is another's output."""
-        self._in_values = self.wants_next = False
-        if reading and self.out.stack and not self.out.stack.label:
+    def _other_text(self, text: str, reading: bool) -> None:
+        """It ends a stack that had no header. In one that had, it is another program's output."""
+        self._patience -= 1
+        self.wants_next = reading and self._patience > 0
+        if text and reading and self.out.stack and not self.out.stack.label:
             self.out.stack = None
 
 
@@ -80,7 +97,7 @@ def add_frame(stack: Stack, frame: Frame | PythonFrame) -> None:
         stack.python_frames.append(frame)
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=4096)
 def _frame(text: str, expected: bool) -> Frame | PythonFrame | None:
     """Where no frame is expected, only one that prose could not be mistaken for counts."""
     if arrow := _ARROW.match(text):
@@ -96,6 +113,6 @@ def _frame(text: str, expected: bool) -> Frame | PythonFrame | None:
         fits = one_word and (expected or is_python_file(file))
         return python_frame(function, file, line) if fits else None
     if one_word or "::" in function or "<" in function:
-        is_module = LIBRARY.search(file) or (expected and " " not in file)
+        is_module = " " not in file and (expected or LIBRARY.search(file))
         return native_frame(function, file) if is_module else None
     return None

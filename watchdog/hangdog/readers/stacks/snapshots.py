@@ -8,8 +8,18 @@ from hangdog.model.titles import rank_in_thread_name, ranks_from_titles
 from hangdog.readers.stacks import nameless
 from hangdog.readers.stacks.dumps import Dump, Stack
 from hangdog.readers.stacks.job import Job, Subject, identity
-from hangdog.readers.stacks.waits import waits_in
+from hangdog.readers.stacks.sorting import is_main
+from hangdog.readers.stacks.waits import is_asleep, waits_in
 from hangdog.secrets import mask_text
+
+FRAGMENT = (
+    "The text may lack some threads. To collect them all, run `hangdog dump PID` or "
+    "`gdb -p PID -batch -ex 'thread apply all bt'`."
+)
+NO_NATIVE_FRAMES = (
+    "Python stacks alone do not show waits inside CUDA or for native locks. To collect those, run "
+    "`hangdog dump PID` or `py-spy dump --native --pid PID`."
+)
 
 
 def snapshots(job: Job) -> Iterator[Snapshot]:
@@ -98,8 +108,17 @@ def _snapshot(process: Process, dump: Dump, id_prefix: str) -> Snapshot:
         processes=[process],
         threads=[thread for thread, _ in pairs],
         waits=waits_in(pairs, dump.owners),
+        gaps=_gaps(dump),
         notes=notes,
     )
+
+
+def _gaps(dump: Dump) -> list[str]:
+    if not any(stack.frames for stack in dump.stacks):
+        return [NO_NATIVE_FRAMES]
+    # A deep main thread may be listed without its outermost frames, so the pid also tells.
+    whole = dump.pid or any(map(is_main, dump.stacks))
+    return [] if whole and all(stack.label for stack in dump.stacks) else [FRAGMENT]
 
 
 def _thread(thread_id: str, process: Process, stack: Stack) -> Thread:
@@ -111,7 +130,7 @@ def _thread(thread_id: str, process: Process, stack: Stack) -> Thread:
         stack.tid,
         stack.name and mask_text(stack.name),
         next((rank for rank in ranks if rank is not None), None),
-        stack.state,
+        stack.state or ("sleeping" if is_asleep(stack.frames) else None),
         holds_gil=stack.holds_gil,
         frames=tuple(stack.frames),
         python_frames=tuple(stack.python_frames),

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from hangdog.model.libc import family_of, is_system, plain_name
@@ -26,12 +25,13 @@ _CALLS: dict[WaitKind, re.Pattern[str]] = {
     "flock": re.compile(r"flock$"),
 }
 _INTERNAL_LOCKS: dict[str | None, WaitKind] = {"malloc": "malloc", "stdio": "stdio"}
+_MODES: dict[str | None, Literal["read", "write"]] = {"rd": "read", "wr": "write"}
 _GIL = frozenset(
     {"take_gil", "PyEval_RestoreThread", "PyEval_AcquireThread", "PyGILState_Ensure"}
     | {"PyEval_AcquireLock", "PyThreadState_Attach"}
 )
 _LOADER = re.compile(r"dl(?:m?open|v?sym|close|addr)|dl_|cxa_thread_atexit|tls_get_addr")
-_SLEEP = re.compile(r"futex|lll_lock_wait|syscall|L_lock")
+_SLEEP = re.compile(r"futex|wait|sleep|poll|select|accept|pause|pthread_\w{0,20}(?:lock|join)$")
 
 
 class _Call(NamedTuple):
@@ -64,48 +64,62 @@ def waits_in(threads: Sequence[tuple[Thread, Stack]], owners: dict[int, int]) ->
     return waits
 
 
+def is_asleep(frames: Sequence[Frame]) -> bool:
+    return any(_SLEEP.search(plain_name(frame)) for frame in frames[: _libc_depth(frames[:4])])
+
+
+def _libc_depth(frames: Sequence[Frame]) -> int:
+    """Under a named call, a frame with neither name nor library is a stripped program's."""
+    named = False
+    for depth, frame in enumerate(frames):
+        if not is_system(frame) or (named and not (frame.function or frame.module)):
+            return depth
+        named = named or bool(frame.function)
+    return len(frames)
+
+
 @lru_cache(maxsize=4096)
 def _call(frames: tuple[Frame, ...]) -> _Call | None:
-    depth = next((i for i, frame in enumerate(frames) if not is_system(frame)), len(frames))
-    inside, callers = frames[:depth], frames[depth:]
-    call = _libc_call(inside)
-    names = [plain_name(frame) for frame in callers[:3]]
-    # The GIL is a condition variable, whose wait a stripped library may not even name.
-    if inside and (call is None or call.kind == "condvar"):
-        if gil := next((n for n in names if n in _GIL or "gil_scoped_acquire" in n), None):
-            return _Call("gil", gil)
-        if names[:1] == ["cxa_guard_acquire"]:
-            return _Call("static-init", "__cxa_guard_acquire")
-    if inside and (call is None or call.kind in ("semaphore", "condvar")):
-        locking = (n for n in names if n.startswith(("PyThread_acquire_lock", "PyParkingLot_")))
-        if name := next(locking, None):
-            return _Call("python-lock", name.removesuffix("_timed"))
+    depth = _libc_depth(frames)
+    if not depth:
+        return None
+    names, callers = [plain_name(frame) for frame in frames[:depth]], frames[depth : depth + 3]
+    call = _libc_call(names)
+    if call is None and "lll_lock_wait_private" in names:
+        family = next(filter(None, map(family_of, frames[: depth + 2])), None)
+        call = _Call(_INTERNAL_LOCKS.get(family, "futex"), "__lll_lock_wait_private")
+    # A stripped library may not even name the wait.
+    if call is None or call.kind in ("condvar", "semaphore"):
+        call = _runtime_call(call, callers) or call
     return call and call._replace(module=callers[0].module if callers else None)
 
 
-def _libc_call(frames: tuple[Frame, ...]) -> _Call | None:
+def _libc_call(names: list[str]) -> _Call | None:
     """The outermost call decides: a condition variable's wait ends by locking its mutex."""
-    names = [plain_name(frame) for frame in frames]
-    call, locked = None, 0
+    call = None
     for depth, name in enumerate(names):
         for kind, pattern in _CALLS.items():
-            if not (found := pattern.match(name)):
-                continue
-            # pthread_once also runs the routine, which may itself wait.
-            if kind != "once" or (call is None and _asleep(names[:depth])):
-                mode = found.groupdict().get("mode")
-                call = _Call(kind, found[0], mode and ("read" if mode == "rd" else "write"))
-                locked = depth
-    if call and call.kind == "mutex":
-        # Nameless frames of no known library may be a constructor's, which takes a lock of its own.
-        known = takewhile(lambda frame: frame.function or frame.module, frames[locked:])
-        if name := next(filter(_LOADER.match, map(plain_name, known)), ""):
+            if found := pattern.match(name):
+                # pthread_once also runs the routine, which may itself wait.
+                running = any(inner and "futex" not in inner for inner in names[:depth])
+                if kind != "once" or not running:
+                    call = _Call(kind, found[0], _MODES.get(found.groupdict().get("mode")))
+        if call and call.kind == "mutex" and _LOADER.match(name):
             return _Call("loader", name)
-    if call is None and "lll_lock_wait_private" in names:
-        family = next(filter(None, map(family_of, frames)), None)
-        return _Call(_INTERNAL_LOCKS.get(family, "futex"), "__lll_lock_wait_private")
     return call
 
 
-def _asleep(names: list[str]) -> bool:
-    return any(names) and all(_SLEEP.search(name) for name in names if name)
+def _runtime_call(inner: _Call | None, callers: Sequence[Frame]) -> _Call | None:
+    """The locks that CPython and the C++ runtime build on glibc's waits."""
+    for name in map(plain_name, callers):
+        if name in _GIL or "gil_scoped_acquire" in name:
+            return _Call("gil", name)
+        if name.startswith(("PyThread_acquire_lock", "PyParkingLot_")):
+            return _Call("python-lock", name.removesuffix("_timed"))
+    if callers and plain_name(callers[0]) == "cxa_guard_acquire":
+        return _Call("static-init", "__cxa_guard_acquire")
+    # py-spy hides take_gil, and a stripped interpreter has no name for it.
+    interpreter = callers and (callers[0].module or "").startswith(("libpython", "python"))
+    if interpreter and inner and inner.name == "pthread_cond_timedwait":
+        return _Call("gil", "the interpreter in pthread_cond_timedwait")
+    return None
