@@ -50,3 +50,11 @@ if [[ ! -e $components/torch/.done ]]; then
     "$components/torch/bin/pip" install -q torch==2.13.0 numpy setproctitle
     touch "$components/torch/.done"
 fi
+
+# The other line of the bindings, which cannot share an environment with the first.
+if [[ ! -e $components/cu13/.done ]]; then
+    "$components/python-3.12/bin/python" -m venv --clear "$components/cu13"
+    "$components/cu13/bin/pip" install -q 'cuda-bindings>=13.0.1,<14' cupy-cuda13x nvmath-python \
+        nvidia-ml-py pytest pytest-timeout
+    touch "$components/cu13/.done"
+fi

@@ -11,7 +11,7 @@ BOX_WIDTH, BOX_HEIGHT = 250, 36
 COLUMN, ROW, MARGIN = 274, 76, 12
 LONGEST_LABEL = 34
 MOST_BOXES = 40
-RETURN_LANE = 16
+RETURN_LANE = 24
 ONWARD = {"join": "the end of", "waitpid": "the end of", "collective": "needs"}
 
 
