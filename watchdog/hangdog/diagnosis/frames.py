@@ -31,6 +31,14 @@ def is_interpreter(frame: Frame) -> bool:
     return (frame.function or "").startswith(("Py", "_Py"))
 
 
+def is_wrapper(frame: Frame) -> bool:
+    """The C++ library's thin layer over the C library's locks and threads."""
+    in_library = (frame.module or "").startswith(("libstdc++", "libc++"))
+    return in_library or short_name(frame.function or "").startswith(
+        ("std::", "__gthread", "__cxa")
+    )
+
+
 def api_name(frame: Frame) -> str | None:
     """The name of a frame that is an entry point of CUDA, cuBLAS or NCCL."""
     name = (frame.function or "").partition("(")[0]
@@ -58,7 +66,7 @@ def in_driver(thread: Thread) -> bool:
 def own_frame(thread: Thread) -> Frame | None:
     """The innermost frame of the program's own; None in a thread that NVIDIA's code started."""
     last = max((i for i, frame in enumerate(thread.frames) if is_nvidia(frame)), default=-1)
-    return innermost(thread.frames[last + 1 :])
+    return innermost(frame for frame in thread.frames[last + 1 :] if not is_wrapper(frame))
 
 
 def own_python_frame(thread: Thread) -> PythonFrame | None:

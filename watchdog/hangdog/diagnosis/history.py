@@ -1,6 +1,6 @@
 """Folds samples over time into one snapshot that says how each thread moved."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from itertools import dropwhile
@@ -27,7 +27,7 @@ def fold(samples: Sequence[Snapshot]) -> Snapshot:
         threads = [replace(t, frame_digests=()) if t.frame_digests else t for t in last.threads]
         span = last.span
     else:
-        span = seconds_between(seen[0], last)
+        span = seconds_between(seen[0], last) or last.span
         threads = _with_motion(seen, span or 0)
     events = {
         (e.kind, e.text, e.rank, e.host, e.time, e.line): e for s in samples for e in s.events
@@ -59,14 +59,17 @@ def _with_motion(samples: Sequence[Snapshot], span: float) -> list[Thread]:
             views[thread.id].append(thread)
         for wait in sample.waits:
             waits[wait.waiter].append(wait)
+    # Merged evidence may hold more samples of one host than of another.
+    looks = Counter(host for sample in samples for host in {p.host for p in sample.processes})
+    hosts = {process.id: process.host for process in samples[-1].processes}
     threads = []
     for thread in samples[-1].threads:
         own = views[thread.id]
         motion: Motion | None
-        if samples[-1].source == "live" and len(own) < len(samples):
+        if samples[-1].source == "live" and len(own) < looks[hosts.get(thread.process)]:
             motion = "moving"  # it started meanwhile
         elif len(own) == 1:
-            motion = None
+            motion = thread.motion  # a saved report has its own
         else:
             motion = _motion(own, waits[thread.id], span)
         python = next((view.python_frames for view in reversed(own) if view.python_frames), ())
