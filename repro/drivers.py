@@ -18,6 +18,8 @@ _CLEARED = (
     "NCCL_COMM_BLOCKING",
     "NCCL_COMM_ID",
 )
+# A launcher's rank for us, such as Slurm's, would label all of the worker's threads.
+_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
 _DRIVER_FILES = (
     "dev/nvidiactl",
     "dev/nvidia0",
@@ -57,6 +59,11 @@ def _has_libcuda() -> bool:
     return True
 
 
+def settle_seconds(driver: str) -> float:
+    """How long a call must last to count as blocked. A real load works for a while first."""
+    return 1.0 if driver == "real" else 0.15
+
+
 def installed_folder(name: str) -> Path:
     """`hangdog_sim` or `hangdog_kernels`, which the build installs beside the packages."""
     spec = find_spec(name)
@@ -73,7 +80,8 @@ def cleared_variables() -> list[str]:
 
 
 def worker_environment() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(_CLEARED)}
+    dropped = {*cleared_variables(), *_RANK_VARIABLES}
+    kept = {name: value for name, value in os.environ.items() if name not in dropped}
     return {
         "NCCL_DEBUG": "WARN",  # else its errors come with no reason
         **kept,

@@ -100,8 +100,8 @@ class Board:
         self.steps = words[:MOST_RANKS]  # calls that have returned, for each rank
         self.launched = words[MOST_RANKS:-1]  # collectives launched, for each rank
 
-    def note_delay(self) -> None:
-        """The schedule is holding ranks back. That is our own doing, so it counts as progress."""
+    def tick(self) -> None:
+        """Progress that is no rank's: NumPy at work, or a schedule that holds ranks back."""
         self._words[-1] += 1
 
     def progress(self) -> bytes:

@@ -38,7 +38,7 @@ class Worker:
         if driver not in DRIVERS:
             raise HangdogError(f"unknown driver {driver!r}", f"Choose from: {', '.join(DRIVERS)}.")
         self.device_environment: dict[str, str] = {}  # with which NVML sees the worker's GPUs
-        self.gone = False
+        self.gone = self._killed = False
         self._unread = b""
         with contextlib.ExitStack() as stack:
             if driver != "real":
@@ -102,12 +102,15 @@ class Worker:
 
     def kill(self) -> None:
         """Sets `gone`, which stays false if the driver will not let the processes die."""
-        if self._process.returncode is None:  # once reaped, its id may be another's
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.pid, signal.SIGKILL)
+        if self._killed:  # once it is reaped, its id may be another's
+            return
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        self._killed = True
+        deadline = time.monotonic() + EXIT_SECONDS
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(EXIT_SECONDS)
-            self.gone = self.wait(EXIT_SECONDS)
+            self.gone = self.wait(deadline - time.monotonic())
 
     def __enter__(self) -> "Worker":
         return self

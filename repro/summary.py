@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from hangdog.model.ranges import fold_ranges
+from hangdog.model.report import Finding
 from hangdog.render.plain import printable
 from repro.scenario import MITIGATIONS, TRIGGERS
 from repro.series import Series
@@ -50,7 +52,14 @@ def _one_cell(trials: list[Trial]) -> Iterator[str]:
         from hangdog.render.text import to_text
 
         yield to_text(report)
-    yield "\n".join([f"Outcome: {tally(trials)}", *_evidence(trials)])
+    # The stacks have pushed the verdict off the screen, so it comes once more.
+    again = [_verdict(report.findings[0])] if report else []
+    yield "\n".join([f"Outcome: {tally(trials)}", *again, *_evidence(trials)])
+
+
+def _verdict(finding: Finding) -> str:
+    where = f", in rank {fold_ranges(finding.ranks)}" if finding.ranks else ""
+    return printable(f"Likely cause{where}: {finding.summary}.")
 
 
 def _evidence(trials: list[Trial]) -> Iterator[str]:
@@ -59,6 +68,7 @@ def _evidence(trials: list[Trial]) -> Iterator[str]:
         share = f" in {freed} of {len(hangs)} hangs" if len(hangs) > 1 else ""
         verb = "freed" if freed else "did not free"
         yield f"Aborting the collective {verb} every rank{share * bool(freed)}."
+        yield "To see what cures it here, add --mitigation all."
     if clean := [trial for trial in trials if trial.outcome == "clean"]:
         yield f"Results match NumPy to {max(trial.numeric_error or 0 for trial in clean):.2g}."
         if any(trial.race == "behind" for trial in clean):

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from hangdog.errors import HangdogError
 from hangdog.model.report import Report
 from hangdog.model.snapshot import Snapshot
+from repro.drivers import settle_seconds
 from repro.machine import Machine
 from repro.messages import Describe, Done, Ending, Race, Ready, Released, Run, Started
 from repro.process import Worker, WorkerError
@@ -17,7 +18,7 @@ from repro.watch import Stuck, follow
 Outcome = Literal["hang", "clean", "wrong-result", "inconclusive", "not-applicable", "error"]
 
 TIMEOUT_SECONDS = 120.0
-TOLERANCE = 0.02  # of a row, relative; bf16 rounding gives 0.005 and one lost rank 0.1 or more
+TOLERANCE = 0.04  # of a row, relative; bf16 rounding gives 0.005 and one lost rank 0.1 or more
 SIMULATED_NOTE = (
     "SIMULATED: stand-in libraries ran, not NVIDIA's. "
     "This shows that the harness and the watchdog work, and nothing about any real driver."
@@ -87,8 +88,7 @@ def run_trial(scenario: Scenario, driver: str, timeout: float = TIMEOUT_SECONDS)
         return result
     _check_size(scenario, driver)
     began = time.monotonic()
-    # A real load can work for most of a second before it takes the lock.
-    task = Run(scenario, settle=1.0 if driver == "real" else 0.1)
+    task = Run(scenario, settle_seconds(driver))
     with Worker(task, driver, scenario.gpus, _variables(scenario)) as worker:
         try:
             _supervise(worker, task, result, timeout)

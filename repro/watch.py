@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from hangdog.errors import HangdogError
 from hangdog.model.report import Report
 from hangdog.model.snapshot import Snapshot
 from repro.messages import Message
@@ -41,7 +42,12 @@ def follow(worker: Worker, scenario: Scenario, settle: float, timeout: float) ->
         # With no rank ahead, no kernel waits for a thread: long GEMMs look just like this.
         if quiet < (min(next_look, timeout) if ahead else timeout):
             continue
-        report, samples = look(worker)
+        try:
+            report, samples = look(worker)
+        except HangdogError:
+            if worker.wait(_POLL_SECONDS):
+                continue  # it has just died, which `receive` will explain
+            raise
         if progress != worker.board.progress():
             continue
         hang = is_hang(report, scenario, ahead, quiet)

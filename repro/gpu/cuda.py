@@ -37,6 +37,11 @@ def device_count() -> int:
     return int(call(driver.cuDeviceGetCount))
 
 
+def device_name(gpu: int) -> str:
+    name: bytes = call(driver.cuDeviceGetName, 256, call(driver.cuDeviceGet, gpu))
+    return name.partition(b"\0")[0].decode()
+
+
 def loading_mode() -> str:
     lazy = driver.CUmoduleLoadingMode.CU_MODULE_LAZY_LOADING
     return "lazy" if call(driver.cuModuleGetLoadingMode) == lazy else "eager"

@@ -51,7 +51,7 @@ def _gpu(index: int) -> Gpu:
         )
     )
     return Gpu(
-        name=call(driver.cuDeviceGetName, 256, device).partition(b"\0")[0].decode(),
+        name=cuda.device_name(index),
         uuid=f"GPU-{uuid.UUID(bytes=bytes(call(driver.cuDeviceGetUuid, device).bytes))}",
         capability=f"{major}.{minor}",
         memory_bytes=call(driver.cuDeviceTotalMem, device),

@@ -30,6 +30,7 @@ def start(driver: str, gpus: int) -> None:
     """Initialise CUDA, and refuse a machine that cannot do the run."""
     from repro.gpu import blas, cuda
 
+    _check_origin(driver)
     try:
         cuda.initialise()
     except cuda.CudaError as error:
@@ -47,7 +48,8 @@ def start(driver: str, gpus: int) -> None:
             f"cuBLAS {blas.version()[0]} is too new for this driver, which supports CUDA {major}",
             f"Install hangdog with the extras cu{major} and libs-cu{major}, in a new environment.",
         )
-    _check_origin(driver)
+    if driver == "real" and cuda.device_name(0).startswith("Simulated"):
+        raise _unusable(f"{mapped('libcuda')[0]} is a copy of our stand-in", "Remove it.")
 
 
 def mapped(stem: str) -> list[Path]:

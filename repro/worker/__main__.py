@@ -17,12 +17,10 @@ def work(job: Job, link: Link) -> None:
         from repro.worker.launch import run
 
         run(job, job.task, link)
-        return
-    libraries.start(job.driver, job.gpus)
-    if isinstance(job.task, Probe):
-        from repro.gpu_check.probes import PROBES
+    elif isinstance(job.task, Probe):
+        from repro.worker.probes import PROBES
 
-        PROBES[job.task.name](link, *job.task.arguments)
+        PROBES[job.task.name](job, link, *job.task.arguments)
     else:
         from repro.worker.health import describe
 

@@ -8,9 +8,10 @@ from repro.gpu.cuda import INT, POINTER, Kernel, Stream
 from repro.worker.model import Bf16, Model
 
 # Methods of Block, but for "allreduce", which sums `Block.update` over the ranks.
-ATTENTION = ("project_in", "add_bias", "score", "softmax", "mix", "project_out")
-LAYER = (*ATTENTION, "allreduce", "add_norm", "expand", "activate", "contract")
-LAYER += ("allreduce", "add_norm")
+LAYER = (
+    *("project_in", "add_bias", "score", "softmax", "mix", "project_out", "allreduce", "add_norm"),
+    *("expand", "activate", "contract", "allreduce", "add_norm"),
+)
 
 _KERNELS = {
     "add_bias": (POINTER, POINTER, INT, INT),

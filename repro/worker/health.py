@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from repro.gpu import cuda, facts
+from repro.gpu import cuda, facts, libraries
 from repro.messages import Job, Started
 from repro.worker.link import Link
 
 
 def describe(job: Job, link: Link) -> None:
+    libraries.start(job.driver, job.gpus)
     for gpu in range(job.gpus):
         stream = cuda.Stream(gpu)
         answer = np.zeros(1, np.int32)

@@ -1,6 +1,5 @@
 """Starts a trial's rank threads, in one process or in one for each GPU."""
 
-import os
 import time
 from collections.abc import Sequence
 
@@ -18,18 +17,10 @@ def run(job: Job, task: Run, link: Link) -> None:
     if not scenario.one_gpu:
         import repro.gpu.nccl  # noqa: F401 (once, before a fork, and not as start-up time)
     team = Team(scenario, link)
-    if scenario.mitigation != "process-per-gpu":
+    if scenario.mitigation == "process-per-gpu":
+        link.in_processes(scenario.ranks, lambda rank: Process(job, task, team).run([rank]))
+    else:
         Process(job, task, team).run(range(scenario.ranks))
-        return
-    parent = os.getpid()
-    for number in range(scenario.ranks):
-        if os.fork() == 0:  # safe, because nothing has initialised CUDA
-            link.tie_to(parent)
-            link.guarded(Process(job, task, team).run, [number])
-            os._exit(0)
-    for _ in range(scenario.ranks):
-        if code := os.waitstatus_to_exitcode(os.wait()[1]):
-            raise RuntimeError(f"a rank's process ended with status {code}")
 
 
 class Process:

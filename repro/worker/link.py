@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import select
 import signal
 import threading
 import traceback
@@ -29,9 +30,9 @@ class Link:
     def __init__(self, job: Job) -> None:
         self._job = job
         self.board = Board(job.board)
-        self.tie_to(job.supervisor)
+        self._tie_to(job.supervisor)
 
-    def tie_to(self, parent: int) -> None:
+    def _tie_to(self, parent: int) -> None:
         """Die when the parent does, however it dies. A forked child must ask again."""
         _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         if os.getppid() != parent:
@@ -39,11 +40,24 @@ class Link:
         # Under Yama, py-spy is no ancestor of ours and needs this to read Python stacks.
         _prctl(_PR_SET_PTRACER, ctypes.c_ulong(self._job.supervisor))
 
+    def in_processes(self, count: int, action: Callable[[int], None]) -> None:
+        """Fork a child for each number, and wait for them. Only before CUDA is initialised."""
+        parent = os.getpid()
+        for number in range(count):
+            if os.fork() == 0:
+                self._tie_to(parent)
+                self.guarded(action, number)
+                os._exit(0)
+        for _ in range(count):
+            if code := os.waitstatus_to_exitcode(os.wait()[1]):
+                raise RuntimeError(f"a rank's process ended with status {code}")
+
     def send(self, message: Message) -> None:
         os.write(self._job.pipe, msgspec.json.encode(message) + b"\n")
 
     def await_abort(self) -> None:
-        os.read(0, 1)
+        """Returns when the supervisor closes our standard input."""
+        select.select([0], [], [])
 
     def guarded(self, action: Callable[..., None], *arguments: object) -> None:
         """Tell the supervisor of any failure. It then ends the worker."""

@@ -1,6 +1,6 @@
 """The model's weights, and what NumPy makes of them without any parallelism."""
 
-from functools import cached_property
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,7 @@ def widen(values: Bf16) -> Floats:
 class Model:
     """The same in every process. Each weight's first axis is the rank that holds that part."""
 
-    def __init__(self, shape: Shape, ranks: int) -> None:
+    def __init__(self, shape: Shape, ranks: int, note_progress: Callable[[], None]) -> None:
         self.shape = shape
         self._random = np.random.default_rng(0)
         hidden, width, ffn = shape.hidden, shape.width, shape.ffn
@@ -32,6 +32,10 @@ class Model:
         self.project = self._draw(ranks * width, ranks, width, hidden)
         self.up = self._draw(hidden, ranks, hidden, ffn)
         self.down = self._draw(ranks * ffn, ranks, ffn, hidden)
+        self.reference = widen(self.input)
+        for _ in range(shape.layers):
+            note_progress()
+            self.reference = self._layer(self.reference)
 
     def _draw(self, fan_in: int, *sizes: int) -> Bf16:
         return narrow(self._random.standard_normal(sizes, np.float32) * np.float32(fan_in**-0.5))
@@ -43,14 +47,11 @@ class Model:
             worst = np.sqrt(np.mean((widen(result) - self.reference) ** 2, axis=1)).max()
         return float(worst) if np.isfinite(worst) else None
 
-    @cached_property
-    def reference(self) -> Floats:
-        x = widen(self.input)
-        for _ in range(self.shape.layers):
-            x = _normalise(x + (self._attend(x) @ widen(self.project)).sum(axis=0))
-            up = x @ widen(self.up)
-            x = _normalise(x + ((up / (1 + np.exp(-up))) @ widen(self.down)).sum(axis=0))
-        return x
+    def _layer(self, x: Floats) -> Floats:
+        x = _normalise(x + (self._attend(x) @ widen(self.project)).sum(axis=0))
+        up = x @ widen(self.up)
+        silu = up / (1 + np.exp(-up))
+        return _normalise(x + (silu @ widen(self.down)).sum(axis=0))
 
     def _attend(self, x: Floats) -> Floats:
         shape = self.shape

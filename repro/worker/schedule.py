@@ -71,7 +71,7 @@ class ForcedSchedule:
                 break
             if time.monotonic() > deadline:
                 return None
-            self._team.link.board.note_delay()
+            self._team.link.board.tick()  # this delay is ours, and must not pass for a hang
             time.sleep(_POLL_SECONDS)
             if step != self._leader_at:
                 step, clock = self._leader_at, OwnClock(self._leader)

@@ -15,7 +15,7 @@ class Team:
 
     def __init__(self, scenario: Scenario, link: Link) -> None:
         self.scenario, self.link = scenario, link
-        self.model = Model(scenario.shape, scenario.ranks)
+        self.model = Model(scenario.shape, scenario.ranks, link.board.tick)
         kit: Any = threading
         self.mailbox: Any = queue.SimpleQueue()  # carries NCCL's id, or the SpinGroup, from rank 0
         if scenario.mitigation == "process-per-gpu":

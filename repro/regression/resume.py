@@ -1,0 +1,77 @@
+"""Decides whether `run` goes on with the run in its folder, or starts another."""
+
+import os
+import time
+from importlib.metadata import version
+
+from hangdog.errors import HangdogError
+from repro.drivers import cleared_variables
+from repro.regression.folder import RunFolder
+from repro.regression.host import Host
+from repro.regression.matrix import plan_cells
+from repro.regression.model import Manifest
+from repro.regression.settings import Settings
+from repro.regression.words import moment
+from repro.trial import notes_for
+
+# The same command so soon after a run has ended is a retry; any later, it is the next night.
+RETRY_SECONDS = 3600
+
+
+def new_manifest(settings: Settings, host: Host, node: str | None) -> Manifest:
+    cells, left_out = plan_cells(settings, host.gpus)
+    notes = notes_for(settings.driver, any(cell.gpus == 1 for cell in cells)) + left_out
+    if (cleared := cleared_variables()) and any(cell.trigger for cell in cells):
+        notes.append(f"The harness's workers do not inherit {', '.join(cleared)}.")
+    return Manifest(
+        id=f"{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{os.urandom(3).hex()}",
+        hangdog=version("hangdog"),
+        node=node,
+        driver=settings.driver,
+        machine=host.machine,
+        kernel=os.uname().release,
+        glibc=(os.confstr("CS_GNU_LIBC_VERSION") or "").removeprefix("glibc "),
+        cells=cells,
+        trials=settings.trials,
+        notes=notes,
+        started=time.time(),
+    )
+
+
+def choose_run(folder: RunFolder, new: Manifest, *, again: bool) -> tuple[Manifest, str]:
+    """The run to work on, and what to tell the user if an older one was set aside for it."""
+    if (old := folder.current()) is None:
+        return new, ""
+    if not again:
+        _refuse_another_request(folder, old, new)
+    if reason := "was not to be resumed" if again else _reason_to_start_anew(old, new):
+        kept = folder.set_aside(old)
+        return new, f"The run of {moment(old.started)} {reason}. It is kept in {kept}."
+    old.trials = new.trials
+    return old, ""
+
+
+def _refuse_another_request(folder: RunFolder, old: Manifest, new: Manifest) -> None:
+    if old.driver != new.driver:
+        difference = f"of --driver {old.driver}, and a run never mixes two drivers"
+    elif old.node != new.node:
+        difference = f"of another node ({old.node or 'unnamed'})"
+    elif unshared := set(old.cells) ^ set(new.cells):
+        difference = f"of other cells (they differ in {min(cell.name for cell in unshared)})"
+    else:
+        return
+    raise HangdogError(
+        f"{folder.path} holds a run {difference}",
+        "Choose another --out, or add --again to set that run aside.",
+    )
+
+
+def _reason_to_start_anew(old: Manifest, new: Manifest) -> str:
+    if (old.machine, old.kernel, old.glibc) != (new.machine, new.kernel, new.glibc):
+        return "had another driver, kernel, library or GPU"
+    if old.hangdog != new.hangdog:
+        return f"was made by hangdog {old.hangdog}"
+    if old.ending == "error":
+        return "ended in an error"
+    is_over = old.ended is not None and not 0 <= new.started - old.ended < RETRY_SECONDS
+    return "is over" if is_over and new.trials <= old.trials else ""
