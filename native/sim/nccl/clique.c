@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -72,13 +73,20 @@ ncclResult_t join_clique(ncclComm_t comm, const ncclUniqueId *id, int ranks) {
     struct exchange *exchange = clique->exchange;
     if (clique->ranks != ranks || atomic_exchange(&exchange->seats[comm->rank].taken, true))
         return ncclInvalidUsage;
-    cuDeviceGetUuid(&exchange->seats[comm->rank].gpu, comm->device);
+    struct seat *seat = &exchange->seats[comm->rank];
+    const char *host = getenv("NCCL_HOSTID");
+    cuDeviceGetUuid(&seat->gpu, comm->device);
+    snprintf(seat->host, sizeof seat->host, "%s", host ? host : "");
     clique->members[clique->size++] = comm;
 
     char path[PATH_MAX];
     if (++exchange->joined == ranks && exchange_path(id, path)) unlink(path);
     announce_change(exchange);
     return ncclSuccess;
+}
+
+static bool share_gpu(const struct seat *a, const struct seat *b) {
+    return memcmp(&a->gpu, &b->gpu, sizeof a->gpu) == 0 && strcmp(a->host, b->host) == 0;
 }
 
 ncclResult_t await_all_joined(ncclComm_t comm) {
@@ -89,7 +97,7 @@ ncclResult_t await_all_joined(ncclComm_t comm) {
         futex_sleep(&exchange->changes, seen, 0);
     for (int a = 0; a < ranks; a++)
         for (int b = 0; b < a; b++)
-            if (memcmp(&exchange->seats[a].gpu, &exchange->seats[b].gpu, sizeof(CUuuid)) == 0) {
+            if (share_gpu(&exchange->seats[a], &exchange->seats[b])) {
                 complain("NCCL ranks %d and %d are on the same GPU", b, a);
                 return ncclInvalidUsage;
             }

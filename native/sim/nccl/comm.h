@@ -24,6 +24,7 @@ struct exchange {
     struct seat {
         _Atomic bool taken;
         CUuuid gpu;
+    char host[64];  // NCCL_HOSTID, with which processes on one machine pass for several
         _Atomic uint64_t steps;  // how many offers this rank has made
         // Two take turns: nobody reaches step n + 2 while a peer still reads step n.
         struct offer offers[2];
