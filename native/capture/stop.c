@@ -39,21 +39,21 @@ static int64_t now_ns(void) {
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-static int has_exited(pid_t tid) {
+static int has_news(pid_t tid) {
     siginfo_t info = {0};
-    if (waitid(P_PID, tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0) return errno == ECHILD;
-    return info.si_pid && info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED;
+    int options = WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL;
+    return waitid(P_PID, tid, &info, options) < 0 ? errno == ECHILD : info.si_pid != 0;
 }
 
 // Polls, because a blocking wait has no deadline, and because a wait that consumes a status could
 // take an exit code from the target's parent or a signal from the target.
 static int await_stop(pid_t tid, int64_t timeout_ns, siginfo_t *cause) {
     int64_t start = now_ns();
-    while (ptrace(PTRACE_GETSIGINFO, tid, 0, cause) < 0) {
-        if (errno != ESRCH) return errno;
+    for (int is_last = 0; ptrace(PTRACE_GETSIGINFO, tid, 0, cause) < 0;) {
+        if (errno != ESRCH || is_last) return errno;
         int64_t waited = now_ns() - start;
         if (waited < SPIN_NS) continue;
-        if (has_exited(tid)) return ESRCH;
+        if ((is_last = has_news(tid))) continue;  // it has stopped just now, or it never will
         if (waited > timeout_ns) return ETIMEDOUT;
         // It may need our CPU to reach the stop.
         nanosleep(&(struct timespec){.tv_nsec = 10000 + waited / 256}, NULL);

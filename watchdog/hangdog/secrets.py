@@ -16,12 +16,13 @@ _NAME = rf"(?i){_ENDING}$|passw(?:or)?d|secret|api[-_]?key"
 # The patterns are compiled on first use, and most command lines need none of the long ones.
 _HINT = r"(?i)pass|pw|secret|token|cred|auth|cookie|key|dsn|jwt|pat\b|webhook|sig"
 _VALUE = r"""(?:\[[^\]\n]{0,999}\]|\\?"[^"\n]*"?|'[^'\n]*'?|(?:(?:bearer|basic|token) +)?[^\s&]+)"""
-_ASSIGNED = rf"""(?i)({_ENDING}\\?["']?[ \t]*(?:=|:(?!:))[ \t]*)(?!(?:None|null)\b){_VALUE}"""
+_ASSIGNED = rf"""(?i)({_ENDING}\\?["']?[ \t]*(?:=|:(?!:))[ \t]*)(?!None\b|null\b|\*\*\*){_VALUE}"""
 _OPTION = rf"(?i)((?<![\w-])--?[\w.-]{{0,60}}?{_ENDING}[ \t]+)(?!-){_VALUE}(?: +[^\s|&;<>-]\S*)*"
 _URL_USER = r"(://[^\s/:@]{0,200}:)[^\s]{1,500}(?=@)|(://)[^\s/:@]{20,500}(?=@)"
 _KNOWN_SHAPES = (
     r"(?<![A-Za-z0-9])(?:hf_[A-Za-z0-9]{16,}|(?:sk|nvapi|glpat|xox[a-z])-[\w-]{12,}"
-    r"|(?:gh[pousr]|github_pat)_\w{16,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w.-]+)"
+    r"|(?:gh[pousr]|github_pat)_\w{16,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{30,})"
+    r"|(?<![\w-])eyJ[\w-]{8,}\.[\w.-]+"
     r"|(?<=[Bb]earer )[\w.~+/=-]{6,}|(?<=hooks\.slack\.com/)\S+|(?<=/api/webhooks/)\S+"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
 )

@@ -18,12 +18,16 @@ USUAL_FRAME = {ARCH.pc: -8, ARCH.fp: -16}
 MAX_FRAME_SIZE = 1 << 20
 
 _SCAN_BYTES = 128 << 10
+_CODE_BYTES = 2048
 _INDIRECT_CALL = (
     rb"(?s)\xff(?:[\x10-\x13\x16\x17\xd0-\xd7]|[\x14\x50-\x53\x55-\x57].|\x54.."
     rb"|[\x15\x90-\x93\x95-\x97].{4}|[\x14\x94].{5})\Z"
 )
 # `mov rbp, rsp`, then `sub rsp, N` or `add rsp, -128`, with no call or return between them.
 _PROLOGUE = rb"(?s)\x48\x89\xe5[^\xe8]{0,96}?\x48(?:\x83\xec(.)|\x81\xec(.{4})|\x83\xc4(\x80))"
+# `sub rsp, REGISTER`, `mov rsp, REGISTER` or `and rsp, N`.
+_MOVES_STACK = rb"[\x48\x4c][\x29\x89][\xc4\xcc\xd4\xdc\xe4\xec\xf4\xfc]|\x48\x83\xe4"
+_JUMP = rb"(?s)(?=\xe9(.{4})|\xeb(.))"
 _PLT_JUMP = rb"(?s)(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(.{4})"
 
 
@@ -40,18 +44,20 @@ def frame_addresses(
     """Where the frame of the function at `site` may end, the likeliest first."""
     if ARCH.pc not in rule.saved:
         return
-    if site not in space.frame_sizes:
-        space.frame_sizes[site] = _frame_size(space, rule, site)
-    first = sp + space.frame_sizes[site] + 15 & -16
-    if has_return_address(space, word, first):
-        yield first  # whatever it called: a tail call may have led here
     start = _entry(space, site)
-    for cfa in range(first + 16, first + _SCAN_BYTES, 16):
+    code = space.read(start, min(site - start, _CODE_BYTES)) if start else b""
+    first = sp + _frame_size(rule, code) + 15 & -16
+    is_fixed_size = not re.search(_MOVES_STACK, code)
+    for cfa in range(first, first + _SCAN_BYTES, 16):
         try:
             callee = _callee(space, word(cfa - 8))
         except CutShort:
             return
-        if callee is not None and (not callee or start is None or callee == start):
+        if callee is not None and (
+            (is_fixed_size and cfa == first)
+            or not (callee and start)
+            or _leads(space, callee, start)
+        ):
             yield cfa
 
 
@@ -62,14 +68,27 @@ def _entry(space: AddressSpace, site: int) -> int | None:
     return start if rule and rule.cfa_register == ARCH.sp else None
 
 
-def _frame_size(space: AddressSpace, rule: Rule, site: int) -> int:
+def _frame_size(rule: Rule, code: bytes) -> int:
     """Its pushes and its locals: all of the frame, unless the function calls `alloca`."""
-    start = _entry(space, site)
-    found = re.search(_PROLOGUE, space.read(start, min(site - start, 512))) if start else None
+    found = re.search(_PROLOGUE, code)
     local_bytes = int.from_bytes(b"".join(found.groups(b"")), "little") if found else 0
     pushes = -min(rule.saved.values())
     # Some compilers make room first, and save registers into it.
     return pushes + local_bytes if pushes <= 8 * len(rule.saved) else max(pushes, local_bytes + 16)
+
+
+def _leads(space: AddressSpace, callee: int, start: int) -> bool:
+    """Whether a call of `callee` gets to `start`, directly or by a tail call."""
+    if callee == start:
+        return True
+    for jump in re.finditer(_JUMP, space.read(callee, _CODE_BYTES)):
+        at, operand = callee + jump.start(), jump[1] or jump[2]
+        target = at + 1 + len(operand) + int.from_bytes(operand, "little", signed=True)
+        if space.function_start(at) != callee:
+            break
+        if space.is_code(target) and _through_plt(space, target) == start:
+            return True
+    return False
 
 
 def _callee(space: AddressSpace, address: int) -> int | None:

@@ -51,8 +51,9 @@ class Maps:
 
     def _first_of(self, index: int) -> Mapping | None:
         code = self._mapping(index)
-        if not code.path.startswith(("/", "[vdso]")):
-            return None
+        if not code.path.startswith("/"):
+            # The vdso, which gVisor leaves nameless.
+            return code if code.permissions == "r-xp" else None
         first = None
         # lld maps a small file's first page once for each segment, so go on to the earliest.
         for earlier in map(self._mapping, range(index, max(index - 16, -1), -1)):

@@ -74,7 +74,7 @@ class Module:
     def _pointer(self, tag: int) -> int:
         # The loader relocates some of these in place.
         value = self._dynamic.get(tag, 0)
-        return value - self.bias if value >= self.bias else value
+        return value - self.bias if value and not self.load_at(value) else value
 
     def _soname(self) -> str:
         if _DT_SONAME not in self._dynamic:

@@ -44,7 +44,9 @@ def from_py_spy(output: bytes, view: ProcessView) -> dict[int, PythonStack]:
     """By tid. Raises ValueError with py-spy's own reason where it gave no stacks."""
     try:
         threads = msgspec.json.decode(output, type=list[_Thread])
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, UnicodeError):
+        if output.startswith(b"["):
+            raise ValueError("py-spy's answer could not be read") from None
         reason = text(output).strip().partition("\n")[0].removeprefix("Error: ")[:200]
         raise ValueError(reason or "py-spy ended without an answer") from None
     stacks: dict[int, PythonStack] = {}

@@ -50,7 +50,6 @@ class AddressSpace:
     def _forget(self) -> None:
         """Start the caches of what is known about addresses."""
         self.rules: dict[int, Rule] = {}
-        self.frame_sizes: dict[int, int] = {}
         self.callees: dict[int, int | None] = {}
         self._frames: dict[Trace, tuple[Frame, ...]] = {}
 

@@ -82,9 +82,13 @@ class Target:
         self._python_gap: str | None = None
 
     def __del__(self) -> None:
-        self.close()  # for one that was given up, once its job has let go of it
+        self._close_memory()  # for one that was given up, once its job has let go of it
 
     def close(self) -> None:
+        self._close_memory()
+        self.space.update(b"")  # lets go of its libraries
+
+    def _close_memory(self) -> None:
         memory, self._memory = self._memory, -1
         if memory >= 0:
             os.close(memory)
@@ -94,7 +98,7 @@ class Target:
         self.process, self._tasks, self._outer_tids = process, self.subject.tasks, None
         self._has_run = self.subject.has_run()
         # Opened for each sample, since after an exec the old descriptor reads nothing.
-        self.close()
+        self._close_memory()
         self._folder = procfs.live_folder(self.pid) or self._folder
         self._read_command()
         try:

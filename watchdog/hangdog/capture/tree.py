@@ -30,11 +30,19 @@ class Tree:
         children: dict[int, list[int]] = {}
         for pid in sorted(stats):
             children.setdefault(stats[pid].parent, []).append(pid)
-        queue = [
-            p for p, started in self.roots.items() if p in stats and stats[p].started == started
-        ]
-        for pid in queue:
-            queue += children.pop(pid, ())
-        members = {pid: stats[pid] for pid in queue}
+        roots = [p for p, began in self.roots.items() if p in stats and stats[p].started == began]
+        below = set(
+            _descend([child for root in roots for child in children.get(root, ())], children)
+        )
+        members = {
+            pid: stats[pid] for pid in _descend([p for p in roots if p not in below], children)
+        }
         self._outsiders = {entry for entry in entries if int(entry[0]) not in members}
         return members
+
+
+def _descend(queue: list[int], children: dict[int, list[int]]) -> list[int]:
+    unvisited = dict(children)
+    for pid in queue:
+        queue += unvisited.pop(pid, ())
+    return queue
