@@ -176,3 +176,9 @@ def test_the_cycles_found_are_real_and_leave_none_behind(targets):
     while ends := {node for node in left if left.isdisjoint(successors[node])}:
         left -= ends
     assert not left
+
+
+def test_a_process_that_was_dumped_once_keeps_its_finding_beside_one_dumped_twice():
+    other = sleeper(9, "pause", pid=9)
+    both = snapshot([other, locker(1), locker(2)], ring(2, confirmed=False).waits, source="text")
+    assert verdict(over_time(snapshot([other], source="text"), both)) == ("unknown", "lock-cycle")

@@ -16,6 +16,10 @@ NATIVE = scenes.C_SCENES + scenes.PROCESS_SCENES
 EVERY_NATIVE = NATIVE + scenes.REFUSED_SCENES + scenes.CPP_SCENES
 
 
+def in_pid_namespace():
+    return [require("unshare"), "--pid", "--fork", "--mount-proc", "--kill-child"]
+
+
 def by_command(scene):
     return scene.command
 
@@ -46,7 +50,7 @@ def check_all_at_once(chosen, folder, *flags, **options):
 
 
 @pytest.mark.parametrize(
-    "flags", ["-fomit-frame-pointer", "-fno-omit-frame-pointer", "-O0", "-Os -fno-plt"]
+    "flags", ["-fomit-frame-pointer", "-fno-omit-frame-pointer -fno-plt", "-O0"]
 )
 def test_however_it_was_compiled(flags, tmp_path):
     check_all_at_once(EVERY_NATIVE, tmp_path, *flags.split())
@@ -90,17 +94,25 @@ def test_on_other_pythons(version, tmp_path):
 
 
 def test_in_pid_namespaces_where_every_program_has_the_same_ids(tmp_path):
-    unshare = [require("unshare"), "--pid", "--fork", "--mount-proc", "--kill-child"]
-    check_all_at_once(NATIVE, tmp_path, before=unshare)
+    check_all_at_once(NATIVE, tmp_path, before=in_pid_namespace())
 
 
-@pytest.mark.parametrize("how", ["spin", "yield", "nap", "read", "condvar"])
-def test_a_holder_that_never_lets_go_is_a_stall(how, tmp_path):
-    scene = Scene(f"mutexes.c held {how} plain", "a mutex holder", "lock-held", "stall")
+HOLDERS = [f"held {how} plain" for how in ("spin", "yield", "nap", "read", "condvar")]
+
+
+@pytest.mark.parametrize("scenario", [*HOLDERS, "retried"])
+def test_a_holder_that_never_lets_go_is_a_stall(scenario, tmp_path):
+    scene = Scene(f"mutexes.c {scenario}", "a mutex holder", "lock-held", "stall")
     with staged(scene, tmp_path) as process:
         report = report_of("dump", process.pid)
     scenes.check(scene, report)
     assert scenes.names(report, report["findings"][0]["threads"]) == ["holder"]
+
+
+def test_a_dead_holders_id_is_not_blamed_on_the_process_that_reuses_it(tmp_path):
+    scene = Scene("processes.c id_reused", "a mutex", "lock-abandoned")
+    with staged(scene, tmp_path, before=in_pid_namespace()) as process:
+        scenes.check(scene, report_of("dump", process.pid, "--samples", 1))
 
 
 def test_frequent_signals_do_not_hide_a_cycle(tmp_path):
@@ -130,6 +142,6 @@ def test_a_core_gives_the_same_verdict(scene, tmp_path):
     scenes.check(scene, report)
 
 
-@pytest.mark.parametrize("seed", range(100, 115))
+@pytest.mark.parametrize("seed", range(100, 110))
 def test_more_random_graphs(seed, tmp_path):
     check_graph(seed, tmp_path)

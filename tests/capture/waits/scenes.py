@@ -49,6 +49,8 @@ C_SCENES = [
     Scene("mutexes.c upgrade", "a rwlock", "lock-cycle", inferred=True),
     Scene("mutexes.c read_twice", "reader rwlock, writer rwlock", "lock-cycle", inferred=True),
     Scene("mutexes.c rwlock_and_mutex", "a mutex reader, reader rwlock a", "lock-cycle"),
+    Scene("mutexes.c through_reader", "a rwlock, b mutex a", "lock-cycle", "stall"),
+    Scene("mutexes.c barrier_under_lock", "a mutex holder, holder barrier", "lock-held", "stall"),
     Scene("mutexes.c overwritten", "a mutex", "lock-abandoned", inferred=True),
     Scene("runtime.c once_crossed", "a once b, b once a", "lock-cycle", inferred=True),
     Scene("runtime.c stdio_crossed", "a mutex b, b stdio a", "lock-cycle"),

@@ -25,6 +25,7 @@ HEALTHY = {
     "healthy.c standby": "standby",
     "healthy.c file_between_threads": "sibling",
     "healthy.c unfair 20": "starved",
+    "healthy.c overlapping_readers": "writer",
     "healthy.c convoy": "turn",
     "healthy.c backing_off 20": "back-off",
     "healthy.c backing_off 2000": "back-off",

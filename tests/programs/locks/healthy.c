@@ -155,6 +155,26 @@ static void handed_over(void) {
     for (as("relocker");;) pthread_mutex_lock(&locks[0]);
 }
 
+static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
+
+THREAD(read_on) {
+    for (;;) {
+        pthread_rwlock_rdlock(&table);
+        usleep(20000 + (intptr_t)argument * 3100);
+        pthread_rwlock_unlock(&table);
+    }
+    return NULL;
+}
+
+/* Readers come and go, but overlap, so the writer seldom gets in. */
+static void overlapping_readers(void) {
+    start_many(3, read_on);
+    for (as("writer");; usleep(1000)) {
+        pthread_rwlock_wrlock(&table);
+        pthread_rwlock_unlock(&table);
+    }
+}
+
 THREAD(wait_for_sibling) {
     as("sibling");
     flock(open_file("siblings.lock"), LOCK_EX);
@@ -169,4 +189,4 @@ static void file_between_threads(void) {
 
 MAIN(SCENARIO(leader_follower), SCENARIO(standby), SCENARIO(unfair), SCENARIO(convoy),
      SCENARIO(ordered), SCENARIO(short_lived), SCENARIO(backing_off), SCENARIO(handed_over),
-     SCENARIO(file_between_threads))
+     SCENARIO(file_between_threads), SCENARIO(overlapping_readers))

@@ -199,6 +199,57 @@ static void rwlock_and_mutex(void) {
     take_first("a");
 }
 
+THREAD(read_then_lock) {
+    pthread_rwlock_rdlock(&table);
+    meet(2);
+    as("b");
+    pthread_mutex_lock(&first);
+    rest();
+}
+
+/* A cycle that only a suspect closes. The main thread lives on, so it might hold the read lock. */
+THREAD(lock_then_write) {
+    pthread_mutex_lock(&first);
+    meet(2);
+    return take_table("a");
+}
+
+static void through_reader(void) {
+    start(read_then_lock, NULL);
+    start(lock_then_write, NULL);
+}
+
+static pthread_barrier_t barrier;
+
+THREAD(arrive_locked) {
+    int is_first = pthread_mutex_trylock(&first) == 0;
+    as(is_first ? "holder" : "a");
+    if (!is_first) pthread_mutex_lock(&first);
+    pthread_barrier_wait(&barrier);
+    rest();
+}
+
+/* Peers in one function, like a pool behind its leader, but the holder waits for them. */
+static void barrier_under_lock(void) {
+    pthread_barrier_init(&barrier, NULL, 2);
+    start(arrive_locked, NULL);
+    start(arrive_locked, NULL);
+}
+
+THREAD(keep_trying) {
+    for (as("a");;) {
+        struct timespec deadline = after(CLOCK_REALTIME, 100);
+        pthread_mutex_timedlock(&first, &deadline);
+    }
+    return NULL;
+}
+
+static void retried(void) {
+    pthread_mutex_lock(&first);
+    start(keep_trying, NULL);
+    for (as("holder");;) usleep(10000);
+}
+
 /* The mutex was freed and its memory used again. */
 static void overwritten(void) {
     memset(&first, 0, sizeof first);
@@ -223,4 +274,5 @@ static void crossed_under_signals(void) {
 MAIN(SCENARIO(crossed), SCENARIO(relock), SCENARIO(holder_exited), SCENARIO(main_exited),
      SCENARIO(joins_its_waiter), SCENARIO(held), SCENARIO(retake), SCENARIO(behind_writer),
      SCENARIO(behind_reader), SCENARIO(upgrade), SCENARIO(read_twice), SCENARIO(rwlock_and_mutex),
-     SCENARIO(overwritten), SCENARIO(crossed_under_signals))
+     SCENARIO(overwritten), SCENARIO(crossed_under_signals), SCENARIO(through_reader),
+     SCENARIO(barrier_under_lock), SCENARIO(retried))

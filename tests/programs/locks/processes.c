@@ -38,6 +38,23 @@ static void shared_holder_died(void) {
     pthread_mutex_lock(mutex);
 }
 
+/* As PID 1 of a namespace: an unrelated program gets the id of a holder that died. */
+static void id_reused(void) {
+    pthread_mutex_t *mutex = shared_mutex();
+    int started[2];
+    pid_t holder = start_child();
+    if (!holder) _exit(pthread_mutex_lock(mutex));
+    waitpid(holder, NULL, 0);
+    CHECK(getpid() == 1 && pipe2(started, O_CLOEXEC) == 0);
+    CHECK(dprintf(open("/proc/sys/kernel/ns_last_pid", O_WRONLY), "%d", holder - 1) > 0);
+    pid_t stranger = start_child();
+    if (!stranger) _exit(execlp("sleep", "sleep", "120", NULL));
+    close(started[1]);
+    CHECK(stranger == holder && read(started[0], started, 1) == 0);
+    as("a");
+    pthread_mutex_lock(mutex);
+}
+
 THREAD(hold_over_fork) {
     pthread_mutex_lock(&private_mutex);
     arrive();
@@ -125,4 +142,5 @@ static void pipe_full(void) {
 
 MAIN(SCENARIO(shared_crossed), SCENARIO(shared_rwlock), SCENARIO(shared_holder_died),
      SCENARIO(held_over_fork), SCENARIO(files_crossed), SCENARIO(file_twice),
-     SCENARIO(range_and_child), SCENARIO(file_and_mutex), SCENARIO(pipe_full))
+     SCENARIO(range_and_child), SCENARIO(file_and_mutex), SCENARIO(pipe_full),
+     SCENARIO(id_reused))

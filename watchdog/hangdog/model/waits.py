@@ -64,6 +64,13 @@ class Wait(Struct, gc=False):
     suspects: list[str] = []  # Thread.id of those who may hold it; always inferred
 
 
+def has_holder(wait: Wait) -> bool:
+    """Whether a thread or a process has what it waits for, recorded or not."""
+    if wait.kind == "python-lock":  # only some of them do
+        return bool(wait.holders or wait.abandoned)
+    return wait.kind in THREAD_LOCKS or wait.kind in PROCESS_WAITS or wait.kind == "join"
+
+
 def is_plain_acquire(thread: Thread) -> bool:
     """Whether a "python-lock" is taken as a lock. Events, queues and joins use them too."""
     top = thread.python_frames[0] if thread.python_frames else None

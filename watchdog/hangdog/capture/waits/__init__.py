@@ -7,9 +7,7 @@ from hangdog.capture.waits import confirm
 from hangdog.capture.waits.edges import read_edges
 from hangdog.capture.waits.futex import time_left
 from hangdog.capture.waits.pipes import pipe_waits
-from hangdog.model.waits import PROCESS_WAITS, THREAD_LOCKS, Wait
-
-_HELD = THREAD_LOCKS | PROCESS_WAITS
+from hangdog.model.waits import Wait, has_holder
 
 
 def read_waits(views: Sequence[ProcessView]) -> list[Wait]:
@@ -18,30 +16,29 @@ def read_waits(views: Sequence[ProcessView]) -> list[Wait]:
     Threads need not be unwound. Without frames, only the locks that prove themselves by their
     contents are named (mutexes, write-locked rwlocks, stdio, joins, the GIL); the rest are "futex".
     """
-    edges = [
-        read_edges(view, filter(view.threads.__contains__, view.syscalls), views) for view in views
-    ]
-    held = [
-        {
-            tid: wait
-            for tid, wait in waits.items()
-            if wait.kind in _HELD or wait.holders or wait.abandoned
-        }
-        for waits in edges
-    ]
-    _confirm(views, held)
-    for view, waits in zip(views, held, strict=True):
+    edges = [read_edges(view, _sleepers(view), views) for view in views]
+    held = [(view, _with_holder(waits)) for view, waits in zip(views, edges, strict=True)]
+    _confirm(held, views)
+    for view, waits in held:
         for tid, wait in waits.items():
             wait.time_left = time_left(view, view.syscalls[tid]) if wait.timed else None
-    contended = any(wait.shared for waits in held for wait in waits.values())
+    contended = any(wait.shared for _, waits in held for wait in waits.values())
     return [w for waits in edges for w in waits.values()] + pipe_waits(views, contended=contended)
 
 
-def _confirm(views: Sequence[ProcessView], edges: list[dict[int, Wait]]) -> None:
-    pairs = list(zip(views, edges, strict=True))
-    before = [_look(view, waits) for view, waits in pairs]
-    again = [read_edges(view, waits, views) if view.live else waits for view, waits in pairs]
-    for (view, waits), first, second in zip(pairs, before, again, strict=True):
+def _sleepers(view: ProcessView) -> list[int]:
+    return [tid for tid in view.syscalls if tid in view.threads]
+
+
+def _with_holder(waits: dict[int, Wait]) -> dict[int, Wait]:
+    return {tid: wait for tid, wait in waits.items() if has_holder(wait)}
+
+
+def _confirm(held: list[tuple[ProcessView, dict[int, Wait]]], views: Sequence[ProcessView]) -> None:
+    """Each step is done for every process before the next begins: a cycle may span several."""
+    before = [_look(view, waits) for view, waits in held]
+    again = [read_edges(view, waits, views) if view.live else waits for view, waits in held]
+    for (view, waits), first, second in zip(held, before, again, strict=True):
         after = _look(view, waits)
         for tid, wait in waits.items():
             lay_still = first[tid] is not None and first[tid] == after[tid]

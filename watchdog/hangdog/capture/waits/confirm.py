@@ -21,6 +21,8 @@ def look(thread: Thread, call: Syscall, kind: WaitKind) -> bytes | None:
     if kind == "gil":
         return b"" if _wants_gil(thread, call) else None
     counters = procfs.read_line(f"/proc/{thread.pid}/task/{thread.tid}/schedstat")
+    if thread.cpu_ns and counters.startswith(b"%d " % thread.cpu_ns):
+        return counters  # it has not run since `call` was read
     words = _syscall(thread)
     # The number is left out: it changes when another tracer stops a timed sleep.
     return counters if words[1:] == (*call.args, call.sp, call.pc) else None

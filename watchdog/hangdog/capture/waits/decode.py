@@ -5,22 +5,24 @@ glibc's only if the thread sleeps in glibc's code, with the operation and the va
 uses, and the words around it fit.
 """
 
+from collections.abc import Callable
+
 from hangdog.capture.arch import ARCH
 from hangdog.capture.waits import layout, mutexes, pthreads, python
+from hangdog.capture.waits.inheriting import inheriting_mutex, refused_mutex
 from hangdog.capture.waits.memory import fields
 from hangdog.capture.waits.rwlocks import rwlock
 from hangdog.capture.waits.sleeper import Lock, Sleeper
-from hangdog.model.waits import WaitKind
-
-_KNOWN_BY_NAME: dict[str | None, WaitKind] = {"condvar": "condvar", "barrier": "barrier"}
 
 
 def decode(sleeper: Sleeper) -> Lock:
     site = sleeper.site
-    lock = mutexes.inheriting_mutex(sleeper) or _static_init(sleeper)
+    lock = inheriting_mutex(sleeper) or _static_init(sleeper)
     if lock is None and (site.in_glibc or site.static):
-        decoders = _GLIBC if site.in_glibc else _SELF_PROVING
-        lock = next(filter(None, (decoder(sleeper) for decoder in decoders)), None)
+        decoders = _BY_FAMILY.get(site.family, _GLIBC) if site.in_glibc else _SELF_PROVING
+        for decoder in decoders:
+            if lock := decoder(sleeper):
+                break
         # With no library to tell glibc's code by, an owner that lives is the only proof.
         if lock and site.static and not sleeper.view.outer_tid(lock.owner or 0):
             lock = None
@@ -45,9 +47,12 @@ def _join(sleeper: Sleeper) -> Lock | None:
     return None
 
 
-def _named(sleeper: Sleeper) -> Lock | None:
-    kind = _KNOWN_BY_NAME.get(sleeper.site.family)
-    return Lock(kind, sleeper.futex.address) if kind else None
+def _condvar(sleeper: Sleeper) -> Lock:
+    return Lock("condvar", sleeper.futex.address)
+
+
+def _barrier(sleeper: Sleeper) -> Lock:
+    return Lock("barrier", sleeper.futex.address)
 
 
 def _once(sleeper: Sleeper) -> Lock | None:
@@ -75,11 +80,14 @@ def _semaphore(sleeper: Sleeper) -> Lock | None:
 # In order: those that prove themselves by their contents come before those known by a name.
 _SELF_PROVING = (_join, mutexes.stdio_lock, mutexes.mutex, rwlock)
 _GLIBC = (
-    *_SELF_PROVING,
     python.gil,
-    _named,
+    *_SELF_PROVING,
     _semaphore,
-    mutexes.refused_mutex,
+    refused_mutex,
     _once,
     mutexes.internal_lock,
 )
+_BY_FAMILY: dict[str | None, tuple[Callable[[Sleeper], Lock | None], ...]] = {
+    "condvar": (python.gil, mutexes.mutex, _condvar),
+    "barrier": (_barrier,),
+}

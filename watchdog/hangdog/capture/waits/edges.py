@@ -1,4 +1,7 @@
-"""One reading of what some threads wait for. Each lock is read once, however long its queue."""
+"""One reading of what some threads wait for. Each lock is read once, however long its queue.
+
+The readers of rare waits are imported on first use, to keep a cold dump quick.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,16 +12,12 @@ from hangdog.capture.arch import SYSCALL_NAMES
 from hangdog.capture.view import ProcessView
 from hangdog.capture.waits.children import child_wait
 from hangdog.capture.waits.decode import decode
-from hangdog.capture.waits.files import file_wait
 from hangdog.capture.waits.futex import Futex, futex_of
 from hangdog.capture.waits.owners import name_owner, note_fork
 from hangdog.capture.waits.site import Site, site_of
 from hangdog.capture.waits.sleeper import Lock, Sleeper
-from hangdog.capture.waits.suspects import infer_holder
 from hangdog.model.threads import Frame
 from hangdog.model.waits import THREAD_LOCKS, Wait, is_plain_acquire
-
-_PROCESS_WAITS = {"flock": file_wait, "fcntl": file_wait, "wait4": child_wait, "waitid": child_wait}
 
 
 def read_edges(
@@ -28,15 +27,22 @@ def read_edges(
     waits = {}
     futexes = {}
     for tid in tids:
-        call = view.syscalls[tid]
-        if futex := futex_of(call):
+        if futex := futex_of(view.syscalls[tid]):
             futexes[tid] = futex
-        elif (read := _PROCESS_WAITS.get(SYSCALL_NAMES.get(call.number, ""))) and (
-            wait := read(view, view.threads[tid], call, views)
-        ):
+        elif wait := _process_wait(view, tid, views):
             waits[tid] = wait
     waits.update(_futex_waits(view, futexes, views))
     return waits
+
+
+def _process_wait(view: ProcessView, tid: int, views: Sequence[ProcessView]) -> Wait | None:
+    thread, call = view.threads[tid], view.syscalls[tid]
+    name = SYSCALL_NAMES.get(call.number)
+    if name in ("flock", "fcntl"):
+        from hangdog.capture.waits.files import file_wait
+
+        return file_wait(view, thread, call, views)
+    return child_wait(view, thread, call, views) if name in ("wait4", "waitid") else None
 
 
 def _futex_waits(
@@ -78,10 +84,14 @@ def _wait(lock: Lock, sleeper: Sleeper, queue: set[int], views: Sequence[Process
     if lock.owner:
         name_owner(wait, lock, sleeper.view, views)
     elif lock.kind in THREAD_LOCKS:
+        from hangdog.capture.waits.suspects import infer_holder
+
         infer_holder(wait, lock, sleeper, queue)
         note_fork(wait, sleeper.view)
-    elif (
-        lock.kind == "python-lock" and not sleeper.futex.timed and is_plain_acquire(sleeper.thread)
-    ):
+    elif lock.kind == "python-lock" and _acquires_for_ever(sleeper):
         note_fork(wait, sleeper.view)
     return wait
+
+
+def _acquires_for_ever(sleeper: Sleeper) -> bool:
+    return not sleeper.futex.timed and is_plain_acquire(sleeper.thread)

@@ -60,12 +60,13 @@ ONCE_IN_PROGRESS = 1
 # Where in a pthread_cond_t its waiters sleep. glibc 2.36, sysdeps/nptl/bits/thread-shared-types.h
 # (__g_signals[2]); glibc 2.17, nptl/sysdeps/unix/sysv/linux/x86/bits/pthreadtypes.h (__futex).
 CONDVAR_SLEEPS = (40, 44, 4)
+CONDVAR_SIZE = 48
 
 # GCC 12, libstdc++-v3/libsupc++/guard.cc: a guard with its pending and waiting bytes set.
 GUARD_CONTENDED = 0x10100
 
 # CPython 3.12, Include/internal/pycore_gil.h; the same from 3.10 to 3.13.
-# interval, last_holder, locked, switch_number; the condition variable comes next.
+# interval, last_holder, locked, switch_number; a condition variable and a mutex come next.
 GIL = Struct("<QQi4xQ")
 # CPython 3.10 to 3.13, Include/cpython/pystate.h: thread_id moves within these first bytes.
 THREAD_STATE_HEAD = 192

@@ -10,12 +10,17 @@ _ACQUIRE_STACK = 512  # bytes of stack from a semaphore wait up to the lock obje
 
 
 def gil(sleeper: Sleeper) -> Lock | None:
-    """A thread that wants the GIL sleeps, 5 ms at a time, on a condition variable inside it."""
+    """A thread that wants the GIL sleeps, 5 ms at a time, on a condition variable inside it.
+
+    In between it takes the mutex beside that, which is the same wait.
+    """
     view, _, _, futex, site = sleeper
-    modules = [site.caller.module or ""] if site.caller else ["libpython", "python"]
-    if not futex.timed or not any(sleeper.sleeps_within(name, _RUNTIME) for name in modules):
+    if not (futex.timed or futex.value):
         return None
-    for offset in layout.CONDVAR_SLEEPS:
+    modules = [site.caller.module or ""] if site.caller else ["libpython", "python"]
+    if not any(sleeper.sleeps_within(name, _RUNTIME) for name in modules):
+        return None
+    for offset in layout.CONDVAR_SLEEPS if futex.timed else [layout.CONDVAR_SIZE]:
         address = futex.address - offset - layout.GIL.size
         words = None if address % 8 else fields(view, address, layout.GIL)
         if words and words[0] and words[2] in (0, 1) and (owner := _thread_of(view, words[1])):

@@ -19,11 +19,11 @@ def _state(graph: Graph, wait: Wait) -> State | None:
     """A holder that lets go and exits during a scan looks the same, but only that once."""
     if wait.evidence == "inferred":
         lasts = graph.threads[wait.waiter].motion == "still"
-        return "deadlock" if lasts else "unknown" if graph.one_sample else None
+        return "deadlock" if lasts else "unknown" if graph.seen_once([wait]) else None
     if len(graph.history(wait)) > 1 and graph.unchanged(wait, last=2):
         return "deadlock"
     if wait.confirmed:
-        return "deadlock" if graph.one_sample else "unknown"
+        return "deadlock" if graph.seen_once([wait]) else "unknown"
     return "unknown" if graph.case.snapshot.source == "text" else None
 
 
@@ -45,6 +45,6 @@ def _finding(graph: Graph, queue: list[Wait], state: State) -> Finding:
             case, queue, [], Link(f"held by {who}", first.reason or fate, first.evidence)
         ),
         details=words.behind(case, victims),
-        advice=lines,
+        advice=list(lines),
         victims=waiters + victims,
     )

@@ -37,7 +37,7 @@ UNKNOWN_HOLDER = [
     "Look through the other threads' stacks for one inside the code that this lock guards, or for "
     "a path that returns without unlocking.",
 ]
-OUTSIDE = ["Dump the holder too: hangdog dump {pid} {holder}"]
+OUTSIDE = "Dump the holder too: hangdog dump {pid} {holder}"
 BUSY = ["Wait, and dump again: the holder is at work. If it lasts, shorten what it does meanwhile."]
 TIMED = [
     "A timeout breaks this cycle. If the threads then try the same again, let go of every lock "

@@ -88,7 +88,7 @@ def _state(graph: Graph, cycle: list[Wait]) -> State | None:
     """None for a cycle that was never there, or that dissolves by itself."""
     threads = [graph.threads[wait.waiter] for wait in cycle]
     confirmed = all(wait.confirmed for wait in cycle)
-    if graph.one_sample:
+    if graph.seen_once(cycle):
         return "deadlock" if confirmed and words.evidence_of(cycle) == "observed" else "unknown"
     # One still member pins the rest, however often signals wake those.
     if all(map(graph.lasting, cycle)) and any(thread.motion == "still" for thread in threads):
@@ -110,7 +110,7 @@ def _state_with_timeouts(graph: Graph, cycle: list[Wait]) -> State | None:
     # A thread that backs off lets go of its own lock, which would wake the untimed one behind it.
     retries = motions == {(False, "still"), (True, "polling")}
     if far_off or retries or graph.work_pending:
-        return "unknown" if graph.one_sample else "stall"
+        return "unknown" if graph.seen_once(cycle) else "stall"
     if all(map(graph.always_seen, cycle)):
         who = graph.case.label(*(wait.waiter for wait in cycle))
         graph.case.gaps.append(BACKING_OFF.format(who=who))
@@ -150,6 +150,7 @@ def _finding(graph: Graph, cycle: list[Wait], state: State, victims: list[str]) 
     end = Link(words.holder(case, last, first.waiter), "which closes the cycle", last.evidence)
     locks = sum(wait.kind not in ("join", "waitpid", "pipe") for wait in cycle)
     general = advice.SELF if len(cycle) == 1 else advice.ORDER if locks > 1 else []
+    ordinary = locks > 1 and cause == "lock-cycle"
     return Finding(
         cause=cause,
         state=state,
@@ -157,7 +158,7 @@ def _finding(graph: Graph, cycle: list[Wait], state: State, victims: list[str]) 
         summary=summary,
         chain=words.chain(case, [first], cycle[1:], end),
         details=words.reasons(case, cycle) + words.behind(case, victims),
-        advice=advice.for_kinds(cycle) + general,
+        advice=general + advice.for_kinds(cycle) if ordinary else advice.for_kinds(cycle) + general,
         threads=members,
         ranks=case.ranks(members),
         victims=victims,

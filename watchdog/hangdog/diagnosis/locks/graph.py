@@ -1,13 +1,13 @@
 """The host waits of the last sample, and what the earlier samples say of each."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from functools import cached_property
 
 from hangdog.diagnosis.case import Case
 from hangdog.diagnosis.idle import RESTING_WAITS
 from hangdog.model.threads import Thread
-from hangdog.model.waits import Wait
+from hangdog.model.waits import Wait, has_holder
 
 SIGNAL_WAITS = ("pause", "rt_sigsuspend", "rt_sigtimedwait")
 
@@ -17,6 +17,7 @@ class Graph:
         self.case = case
         self.threads = case.threads
         self.samples = [sample for sample in case.samples if sample.threads]
+        self._samples_of = Counter(p for s in self.samples for p in {t.process for t in s.threads})
         self._history: dict[str, list[Wait]] = defaultdict(list)
         for sample in self.samples:
             for wait in filter(has_holder, sample.waits):
@@ -33,14 +34,17 @@ class Graph:
     def _recall_gil_waiters(self) -> None:
         """They wake every 5 ms, so the last sample may have caught one awake."""
         for waiter, waits in self._history.items():
-            thread = self.threads.get(waiter)
-            mostly = 2 * len(waits) > len(self.samples) and waits[-1].kind == "gil"
-            if mostly and thread and thread.state == "running" and self.unchanged(waits[-1]):
-                self.case.wait_of.setdefault(waiter, waits[-1])
+            thread, wait = self.threads.get(waiter), waits[-1]
+            if wait.kind == "gil" and thread and thread.state == "running" and self.lasting(wait):
+                self.case.wait_of.setdefault(waiter, wait)
 
-    @property
-    def one_sample(self) -> bool:
-        return len(self.samples) < 2 and not self.case.snapshot.span
+    def seen_once(self, waits: Iterable[Wait]) -> bool:
+        """Whether there is only one sample of any of these waiters."""
+        return any(self.threads[wait.waiter].motion is None for wait in waits)
+
+    def _chances(self, waiter: str) -> int:
+        """In how many samples its process is. Merged pastes need not have each in all."""
+        return self._samples_of[self.threads[waiter].process]
 
     @property
     def work_pending(self) -> bool:
@@ -55,14 +59,20 @@ class Graph:
         """The same lock in the same hands whenever it was seen, or the `last` so many times."""
         return len({_state(seen) for seen in self.history(wait)[-last:]}) == 1
 
+    def ever_waited(self, thread: str) -> bool:
+        return thread in self._history
+
     def always_seen(self, wait: Wait) -> bool:
-        return len(self.history(wait)) >= len(self.samples)
+        return len(self.history(wait)) >= self._chances(wait.waiter)
+
+    def _mostly_seen(self, wait: Wait) -> bool:
+        return 2 * len(self.history(wait)) > self._chances(wait.waiter)
 
     def lasting(self, wait: Wait) -> bool:
         """Nothing shows that the waiter got anywhere, or that the lock changed hands."""
         # A GIL's count of handovers is better proof than the places where a waiter was seen.
         moved = self.threads[wait.waiter].motion == "moving" and wait.handovers is None
-        seen = 2 * len(self.history(wait)) > len(self.samples)
+        seen = self._mostly_seen(wait)
         return seen and not moved and self.unchanged(wait)
 
     def views(self, thread: Thread) -> list[Thread]:
@@ -100,12 +110,6 @@ class Graph:
             process = None if wait.shared else self.threads[wait.waiter].process
             queues[process, wait.kind, wait.resource, tuple(wait.holders)].append(wait)
         return list(queues.values())
-
-
-def has_holder(wait: Wait) -> bool:
-    """Whether someone has what it waits for, recorded or not. Python's RLock rests and is held."""
-    named = wait.holders or wait.abandoned
-    return wait.kind not in ("gpu", "collective") and bool(named or wait.kind not in RESTING_WAITS)
 
 
 def _state(wait: Wait) -> Hashable:

@@ -8,6 +8,7 @@ from hangdog.diagnosis.locks import advice, holders, words
 from hangdog.diagnosis.locks.graph import Graph
 from hangdog.diagnosis.locks.jams import Jam, jams
 from hangdog.model.report import Finding, Link, State
+from hangdog.model.threads import Thread
 from hangdog.model.waits import THREAD_LOCKS, Wait
 
 
@@ -42,9 +43,9 @@ def _without_holder(graph: Graph, jam: Jam) -> Finding | None:
     if not jam.path and (last.kind == "gil" or _is_common_in_pastes(graph, jam.queue)):
         return None
     suspects = [graph.threads[suspect] for suspect in last.suspects if suspect in graph.threads]
-    state = if_lasting("stall", [graph.threads[wait.waiter] for wait in jam.queue])
-    if suspects and all(holders.state_of(graph, suspect) == "slow" for suspect in suspects):
-        state = "slow"
+    state = if_lasting(
+        _state_of(graph, last, suspects), (graph.threads[w.waiter] for w in jam.queue)
+    )
     end = Link("holder not known", last.reason or "")
     if last.recorded_holder:
         end = Link(f"held by {last.recorded_holder}", last.reason or "", last.evidence)
@@ -53,21 +54,37 @@ def _without_holder(graph: Graph, jam: Jam) -> Finding | None:
     finding = _finding(graph, jam, state, summary, end, [suspect.id for suspect in suspects])
     if last.recorded_holder and case.snapshot.source == "live":
         pid = graph.threads[last.waiter].pid
-        finding.advice += [
-            line.format(pid=pid, holder=last.recorded_holder) for line in advice.OUTSIDE
-        ]
+        finding.advice.append(advice.OUTSIDE.format(pid=pid, holder=last.recorded_holder))
     else:
         finding.advice += advice.UNKNOWN_HOLDER
     if suspects:
-        finding.evidence = "inferred"
-        finding.chain += [
-            Link(f"perhaps {case.label(suspect.id)}", doing(suspect), "inferred", end.depth + 1)
-            for suspect in suspects[: words.MOST_LINKS]
-        ]
-        finding.details.append("The suspects' code or stacks refer to this lock, which is no proof")
+        _add_suspects(graph, last, suspects, finding)
     if state == "stall" and not (jam.path or last.shared or last.recorded_holder):
         _close_if_alone(graph, jam.queue, finding)
     return finding
+
+
+def _state_of(graph: Graph, wait: Wait, suspects: list[Thread]) -> State:
+    if suspects and all(holders.state_of(graph, suspect) == "slow" for suspect in suspects):
+        return "slow"
+    # Readers that overlap can come and go without ever letting a writer in.
+    overlapping = (wait.readers or 0) > 1 and {s.motion for s in suspects} <= {"polling", "moving"}
+    return "unknown" if suspects and overlapping else "stall"
+
+
+def _add_suspects(graph: Graph, wait: Wait, suspects: list[Thread], finding: Finding) -> None:
+    case, depth = graph.case, finding.chain[-1].depth + 1
+    finding.evidence = "inferred"
+    finding.details.append("The suspects' code or stacks refer to this lock, which is no proof")
+    for suspect in suspects[: words.MOST_LINKS]:
+        own = graph.edges.get(suspect.id)
+        detail = words.waiting(case, [own]) if own else doing(suspect)
+        finding.chain.append(Link(f"perhaps {case.label(suspect.id)}", detail, "inferred", depth))
+    behind = set(case.behind([wait.waiter])).intersection(wait.suspects)
+    if behind and len(suspects) == wait.readers:
+        finding.cause = "lock-cycle"
+        finding.details.append(f"{case.label(*behind)} in turn waits for {case.label(wait.waiter)}")
+        finding.advice = list(advice.ORDER)
 
 
 def _is_common_in_pastes(graph: Graph, queue: list[Wait]) -> bool:

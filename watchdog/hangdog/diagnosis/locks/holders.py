@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hangdog.diagnosis.frames import in_driver, innermost, is_interpreter
+from hangdog.diagnosis.frames import in_driver, innermost, is_interpreter, is_wrapper
 from hangdog.diagnosis.locks.graph import SIGNAL_WAITS, Graph
 from hangdog.model.labels import short_name
 from hangdog.model.libc import is_system
@@ -11,8 +11,9 @@ from hangdog.model.threads import Frame, Thread
 from hangdog.model.waits import Wait
 
 # Parts of the names of system calls, and of their wrappers in a paste.
-WAITS_FOR_WORK = ("poll", "select", "recv", "read", "msgrcv", "receive", "cond_", "sem_", "futex")
+INPUT_CALLS = ("poll", "select", "recv", "read", "msgrcv", "receive")
 TRANSFERS = ("read", "recv", "write", "send", "splice", "sync")
+QUEUES = ("condvar", "semaphore", "python-lock", "futex", "pipe")
 # A polling loop fits in this many bytes of code. A computation ranges further.
 TIGHT_LOOP = 512
 MOST_WRAPPERS = 4
@@ -25,9 +26,9 @@ def leads_pool(graph: Graph, holder: Thread, queue: Sequence[Wait]) -> bool:
     call = _call(holder)
     if "accept" in call:
         return True
-    if not any(part in call for part in WAITS_FOR_WORK):
-        return False
-    return all(is_peer(holder, graph.threads[wait.waiter]) for wait in queue)
+    own = graph.case.wait_of.get(holder.id)
+    waits_for_work = own.kind in QUEUES if own else any(part in call for part in INPUT_CALLS)
+    return waits_for_work and all(is_peer(holder, graph.threads[wait.waiter]) for wait in queue)
 
 
 def _call(thread: Thread) -> str:
@@ -50,9 +51,9 @@ def is_peer(holder: Thread, waiter: Thread) -> bool:
 
 
 def _is_program(frame: Frame) -> bool:
-    runtime = (frame.module or "").startswith(("libstdc++", "libc++")) or is_interpreter(frame)
-    wrapper = "lock" in short_name(frame.function or "").lower().replace("block", "")
-    return not (is_system(frame) or runtime or wrapper or frame.function == "_start")
+    runtime = is_system(frame) or is_wrapper(frame) or is_interpreter(frame)
+    locks = "lock" in short_name(frame.function or "").lower().replace("block", "")
+    return not (runtime or locks or frame.function == "_start")
 
 
 def _function(frame: Frame) -> object:

@@ -69,13 +69,16 @@ def _starts_a_stall(graph: Graph, wait: Wait) -> bool:
 
 def _is_kept(graph: Graph, queue: list[Wait]) -> bool:
     first = queue[0]
-    if graph.one_sample:
+    if graph.seen_once(queue):
         return any(wait.confirmed or wait.evidence == "inferred" for wait in queue)
     lasting = [wait for wait in queue if graph.lasting(wait)]
     if not lasting or first.kind == "gil" or first.kind not in LOCKS:
         return bool(lasting)
     if first.holders and all(graph.threads[h].motion == "still" for h in first.holders):
         return True
+    if first.holders and all(w.timed and graph.woke(graph.threads[w.waiter]) for w in lasting):
+        # They wake to try again. A holder that waits for locks too may be backing off.
+        return any(map(graph.always_seen, lasting)) and not graph.ever_waited(first.holders[0])
     # Each unlock wakes a waiter, even if the holder takes the lock straight back. A signal wakes
     # one too, but the kernel gives a process's signals to the same thread each time.
     woken = [w for w in lasting if not w.timed and graph.woke(graph.threads[w.waiter])]
