@@ -5,6 +5,7 @@ import pytest
 
 from hangdog.diagnosis.engine import diagnose
 from hangdog.model.snapshot import Snapshot
+from hangdog.model.threads import Process, PythonFrame, Thread
 from hangdog.readers.logs import flight_recorder
 from tests.diagnosis.logs.support import (
     closed,
@@ -151,3 +152,27 @@ def test_flight_recorders(usual, odd, expected):
     events = [e for rank, data in dumps.items() for e in flight_recorder.read(data, "trace", rank)]
     findings = diagnose([Snapshot("text", events=events)]).findings
     assert [(finding.cause, finding.ranks) for finding in findings] == expected
+
+
+def test_ranks_that_write_at_once_share_a_line():
+    assert verdict([timeout(0) + timeout(1, op="BROADCAST"), timeout(2)]) == (MISMATCH, [1])
+
+
+def test_a_rank_that_never_left_the_previous_collective():
+    assert verdict([timeout(0), timeout(1), timeout(2, seq=6), timeout(3)]) == (MISSING, [2])
+
+
+def test_ranks_that_wait_for_each_other_in_different_groups():
+    other = signalled(0, 6).replace("GUID 0(default_pg)", "GUID 4")
+    assert verdict([status(0), signalled(1, 6), status(1, group=4), other]) == (MISMATCH, [])
+
+
+def test_a_timeout_settles_what_one_sample_of_stacks_cannot():
+    frame = PythonFrame("wait", "torch/utils/file_baton.py", 42)
+    stacks = {
+        "threads": [Thread("t1", "p1", python_frames=(frame,))],
+        "processes": [Process("p1")],
+    }
+    assert report_on(**stacks).state == "unknown"
+    finding = only_finding([timeout(0)], **stacks)
+    assert (finding.cause, finding.state) == ("jit-file-lock", "stall")

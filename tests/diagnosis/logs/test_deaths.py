@@ -124,3 +124,16 @@ def test_a_running_server_is_not_judged_by_an_earlier_run():
     log = ["Fatal Python error: Aborted", "INFO:     Application startup complete."]
     assert report_on(log).state == "failed"
     assert not report_on(log, source="live").findings
+
+
+def test_a_ranks_own_cuda_error_as_its_watchdog_reports_it():
+    error = "[rank1]: watchdog thread terminated with exception: CUDA error: misaligned address"
+    assert verdict([error, timeout(0)]) == ("peer-lost", [1])
+
+
+def test_a_log_that_ends_inside_nccls_start_up():
+    line = "n:1:1 [0] NCCL INFO comm 0x5a rank {} nranks 4 cudaDev 0 busId 1 commId 0x7 - Init {}"
+    started = [line.format(rank, "START") for rank in (0, 1, 2)]
+    finding = only_finding(started)
+    assert (finding.cause, finding.state, finding.ranks) == ("bootstrap-network", "unknown", [3])
+    assert not report_on([*started, line.format(0, "COMPLETE")]).findings

@@ -85,3 +85,14 @@ def test_a_dead_process_is_a_lost_peer(listing):
     finding = only_finding(log)
     assert (finding.cause, finding.state, finding.ranks) == ("peer-lost", "failed", [2])
     assert "pid 902" in finding.summary
+    assert not report_on(log + text_status(9, 9)).findings
+
+
+@pytest.mark.parametrize("unresponsive", [True, False])
+def test_a_rank_that_only_left_its_communicator_is_not_lost(unresponsive):
+    status = {"unresponsive": unresponsive, "considered_dead": False}
+    group = {"hash": "0xae", "ranks": [], "missing_ranks": [{"rank": 1, "status": status}]}
+    findings = report_on([json.dumps({"communicators": [group]})]).findings
+    assert [(f.cause, f.state, f.ranks) for f in findings] == [
+        ("peer-lost", "stall", [1])
+    ] * unresponsive

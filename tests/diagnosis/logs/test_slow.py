@@ -76,8 +76,9 @@ def test_a_build_lock_with_no_build():
     assert only_finding([LOCK], ["Building extension module ops..."]).cause == "compiling"
 
 
-def test_an_engine_that_waits_decides_nothing():
-    report = report_on([READY, WAITING, WAITING])
+@pytest.mark.parametrize("before", [READY, bar(3)])
+def test_an_engine_that_waits_decides_nothing(before):
+    report = report_on([before, WAITING, WAITING, WAITING])
     assert report.state == "unknown"
     assert "hangdog dump" in report.gaps[0]
 
@@ -91,7 +92,8 @@ def test_an_engine_that_waits_decides_nothing():
 )
 def test_a_servers_own_watchdog_blames_no_rank(line):
     fatal = "ERROR 01-01 10:05:00 [core.py:7] EngineCore encountered a fatal error."
-    finding = only_finding([bar(3), fatal, line])
+    chained = ["Traceback (most recent call last):", "TimeoutError"]
+    finding = only_finding([bar(3), fatal, *chained, line])
     assert (finding.cause, finding.state, finding.ranks) == ("no-progress", "stall", [])
 
 

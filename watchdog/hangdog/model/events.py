@@ -18,7 +18,7 @@ Kind = Literal[
     "missing-ranks",  # ranks, op: named by the library itself
     "ras-status",  # query, size: the nth status of RAS in this source, and the job's GPUs
     "launch-count",  # from RAS: query, group, op, launched, and member or how many members
-    "communicator",  # member, size: a rank has joined one
+    "communicator",  # member, size, stage: a rank joins one
     "watchdog-stuck",  # seconds
     # Connections and processes
     "connect-failed",  # peer, reason; joined and size

@@ -34,7 +34,12 @@ FAILURES: tuple[Family, ...] = (
     ras.find,
 )
 # What is left to say when nothing above has ended the job.
-REST: tuple[Family, ...] = (deaths.find_any_end, startup.find, watchdogs.find_no_progress)
+REST: tuple[Family, ...] = (
+    deaths.find_any_end,
+    startup.find,
+    watchdogs.find_no_progress,
+    bootstrap.find_unfinished,
+)
 
 
 def find(case: Case) -> list[Finding]:

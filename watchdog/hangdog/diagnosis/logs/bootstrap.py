@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from hangdog.diagnosis import rank_advice
 from hangdog.diagnosis.logs import ascend, hccl
+from hangdog.diagnosis.logs.groups import silent
 from hangdog.diagnosis.logs.log import Log, earlier, earliest, quoted, repeats
 from hangdog.model.events import Event
+from hangdog.model.labels import rank_label
 from hangdog.model.report import Finding
 
 ON_ASCEND = [
@@ -35,6 +37,31 @@ def find(log: Log) -> Iterator[Finding]:
         advice=usual if first.kind == "connect-failed" else ON_ASCEND,
         values={k: first.values[k] for k in ("peer", "joined", "size") if k in first.values},
         count=repeats(events),
+    )
+
+
+def find_unfinished(log: Log) -> Iterator[Finding]:
+    """The log ends inside NCCL's start-up, which says nothing while it waits."""
+    if log.findings or log.case.findings or log.case.snapshot.source == "live":
+        return
+    joins = log.of("communicator")
+    complete = {event.integer("size") for event in joins if event.word("stage") == "COMPLETE"}
+    started = [e for e in joins if e.integer("size") not in complete and not log.recovered(e)]
+    if not started:
+        return
+    size = max(event.integer("size") or 0 for event in started)
+    members = {e.integer("member") or 0 for e in started if e.integer("size") == size}
+    absent = silent(members, size) if size == log.job_size else []
+    summary = f"{len(members)} of {size} ranks began to connect, and none finished"
+    log.case.gaps.append("The log may only end early. If the job still waits, run `hangdog dump`.")
+    yield Finding(
+        cause="bootstrap-network",
+        state="unknown",
+        evidence="inferred",
+        summary=summary + (f"; {rank_label(absent)} never began" if absent else ""),
+        details=quoted(started, 1),
+        advice=rank_advice.ADVICE["bootstrap-network"],
+        ranks=absent,
     )
 
 

@@ -4,6 +4,7 @@ import signal
 from collections.abc import Iterator
 
 from hangdog.diagnosis import rank_advice
+from hangdog.diagnosis.logs import ras
 from hangdog.diagnosis.logs.echoes import any_end, complaints, first_deaths
 from hangdog.diagnosis.logs.groups import silent
 from hangdog.diagnosis.logs.log import Log, earlier, earliest, listed, on_host, quoted, ranks_of
@@ -31,13 +32,14 @@ def find_first_death(log: Log) -> Iterator[Finding]:
     if not deaths or log.failed():
         return
     first, ranks = deaths[0], ranks_of(deaths)
-    echoes = [event for event in complaints(log) if event.rank not in ranks]
+    dead = set(ranks)
+    echoes = [event for event in complaints(log) if event.rank not in dead]
     ended = [event for event in log.of("exit") if event.integer("code") == -signal.SIGTERM]
-    worker = bool(log.of("exit")) and len(ranks) <= 1 and first.integer("code") != 1
-    lost = bool(echoes or ended) or (worker and first.kind == "exit")
+    one_worker = first.kind == "exit" and len(ranks) <= 1 and first.integer("code") != 1
+    lost = bool(echoes or ended) or one_worker
     killed = first.integer("code") == -signal.SIGKILL
     chain = [Link(_who(first, ranks), _how(first), "observed")]
-    if victims := sorted({*ranks_of(echoes + ended)}.difference(ranks)):
+    if victims := sorted({*ranks_of(echoes + ended)} - dead):
         chain.append(Link(f"then {rank_label(victims)}", "failed or were ended", "inferred", 1))
     yield Finding(
         cause="peer-lost" if lost else "process-crashed",
@@ -67,7 +69,8 @@ def find_lost_peer(log: Log) -> Iterator[Finding]:
     """The peers saw it go, and its own end is not in the evidence."""
     if log.failed():
         return
-    if unheard := log.of("peer-silent"):
+    latest = [event for answer in ras.answers(log)[-1:] for event in answer]
+    if unheard := [event for event in latest if event.kind == "peer-silent"]:
         yield _unheard(log, unheard)
         return
     # The store also closes at a normal end, and a rank that times out closes its connections.

@@ -16,11 +16,12 @@ _RELAYED = (
     r"|\w*Engine(?:Dead|Generate)Error|BrokenPipeError|ConnectionResetError|EOFError|Actor\w+)"
     r"|NCCL|HCCL|[Hh]ccl|[Gg]loo|monitoredBarrier|Socket Timeout|RPC call to"
     r"|Connection (?:reset|closed)|See root cause|[Ee]xecutor failed|Worker failed with"
-    r"|^RuntimeError cancelled|c10d?::Dist|IoException|^ (?:ERR\d{5}|EngineCore) "
+    r"|^RuntimeError cancelled|^TimeoutError $|c10d?::Dist|IoException|^ (?:ERR\d{5}|EngineCore) "
 )
 _ASKED_FOR = (0, -signal.SIGTERM, -signal.SIGINT, 128 + signal.SIGTERM, 128 + signal.SIGINT)
 # No library ends a rank with these because a peer failed.
 _OWN_SIGNALS = (signal.SIGKILL, signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE)
+_OWN_CRASHES = r"Segmentation|Bus error|Illegal|Floating|kill|CUDA error"
 _GPUS_IN_A_NODE = 8
 
 
@@ -66,7 +67,7 @@ def first_deaths(log: Log) -> list[Event]:
     for tier in (
         [event for event in signalled if own(event)],
         [event for event in _fatal_exceptions(log) if own(event)],
-        [e for e in crashes if own(e) and re.search("Seg|Bus|Illegal|kill", e.word("reason"))],
+        [e for e in crashes if own(e) and re.search(_OWN_CRASHES, e.word("reason"))],
         [event for event in exits if unexplained(event) and "first" in event.values],
         [event for event in crashes + exits if unexplained(event)],
     ):

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hangdog.diagnosis.logs.log import MAX_SIZE, Log
@@ -13,20 +13,18 @@ DEFAULT_GROUP = "0"
 _POINT_TO_POINT = ("SEND", "RECV", "COALESCED")  # counted apart, and by each pair
 
 
-@dataclass
-class Standing:
+class Standing(Struct):
     """One rank in one group."""
 
     rank: int | None  # global, where it is known
     member: int | None = None
     launched: int | None = None  # the number of its last collective
     waits_in: int | None = None  # the number of the one that has not ended
-    calls: dict[int, Event] = field(default_factory=dict)  # by number
+    calls: dict[int, Event] = {}  # by number
     event: Event | None = None  # the one to quote
 
 
-@dataclass
-class Group:
+class Group(Struct):
     name: str  # as in "number 5 of the default group"
     standings: list[Standing]
     size: int | None
@@ -82,7 +80,7 @@ def _add_timeouts(events: list[Event], found: Found) -> None:
         if event.word("op") in _POINT_TO_POINT:
             standing.waits_in = standing.launched = None
         else:
-            standing.waits_in = min([seq, *standing.calls])
+            standing.waits_in = min(seq, standing.waits_in or seq) if standing.calls else seq
             standing.calls[seq] = standing.event = event
 
 

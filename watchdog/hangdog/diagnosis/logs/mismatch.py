@@ -63,9 +63,10 @@ def _first_difference(group: Group) -> tuple[int, Sides] | None:
     for standing in group.standings:
         for seq, event in standing.calls.items():
             calls[seq, event.kind][_call(event)][standing.rank] = event
+    stuck = bool(group.waiting())
     for (seq, _), sides in sorted(calls.items()):
         states = {event.word("state") for side in sides.values() for event in side.values()}
-        if len(sides) > 1 and (states != {"completed"} or group.waiting()):
+        if len(sides) > 1 and (states != {"completed"} or stuck):
             return seq, sides
     return None
 

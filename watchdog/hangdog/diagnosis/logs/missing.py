@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from hangdog.diagnosis import rank_advice
 from hangdog.diagnosis.logs.holdups import Holdup, read_holdups
-from hangdog.diagnosis.logs.log import MOST_LISTED, Log, quoted
+from hangdog.diagnosis.logs.log import MOST_LISTED, Log, quoted, ranks_of
 from hangdog.diagnosis.logs.startup import unfinished
 from hangdog.model.labels import rank_label
 from hangdog.model.report import Cause, Finding, Link
@@ -88,6 +88,8 @@ def _blameless(log: Log, holdups: list[Holdup]) -> Finding:
     else:
         ending = "the evidence does not show for whom"
         log.case.gaps.append(COLLECT)
+    told = [event for event in log.of("collective-status") if "reporter" in event.values]
+    idle = ranks_of(e for e in told if e.integer("launched") == e.integer("completed"))
     # A recorder that was dumped at any moment shows some collective under way.
     dumped_only = not log.of(
         "collective-timeout", "collective-status", "hccl-error", "ascend-error"
@@ -97,7 +99,11 @@ def _blameless(log: Log, holdups: list[Holdup]) -> Finding:
         state="unknown" if dumped_only and cause != "gpu-kernel-stuck" else "stall",
         evidence="inferred",
         summary=f"{who} waited in {first.what}, and {ending}",
-        details=[*quoted(first.events), "A rank that reports a timeout is usually a victim."],
+        details=[
+            *quoted(first.events),
+            "A rank that reports a timeout is usually a victim.",
+            *[f"With nothing pending in the default group: {rank_label(idle)}"] * bool(idle),
+        ],
         advice=rank_advice.ADVICE[cause],
     )
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from hangdog.diagnosis import rank_advice
-from hangdog.diagnosis.logs.log import MAX_SIZE, Log, quoted
+from hangdog.diagnosis.logs.log import MAX_SIZE, MOST_LISTED, Log, quoted
 from hangdog.model.events import Event
 from hangdog.model.labels import rank_label
 from hangdog.model.report import Cause, Finding, Link
@@ -17,52 +17,70 @@ ASK_AGAIN = (
 Counts = dict[tuple[str, str], list[Event]]  # by communicator and operation
 
 
-def find(log: Log) -> Iterator[Finding]:
-    answers: defaultdict[object, Counts] = defaultdict(lambda: defaultdict(list))
+def answers(log: Log) -> list[list[Event]]:
+    """What RAS said each time it was asked, oldest first."""
+    found: defaultdict[object, list[Event]] = defaultdict(list)
     for event in log.events:
-        if event.kind in ("ras-status", "launch-count"):
+        if event.kind in ("ras-status", "launch-count", "peer-silent"):
             # An answer that was not read from a file has no line numbers, and one time.
             asked = None if event.line else event.time
-            counts = answers[event.source, event.integer("query"), asked]
-            if event.kind == "launch-count":
-                counts[event.word("group"), event.word("op")].append(event)
-    if not answers:
+            found[event.source, event.integer("query"), asked].append(event)
+    return list(found.values())
+
+
+def find(log: Log) -> Iterator[Finding]:
+    counts = [_counts(answer) for answer in answers(log)[-2:]]
+    if not counts:
         return
-    *before, last = answers.values()
-    lasting = {
-        key: events
-        for key, events in last.items()
-        if not before or _numbers(before[-1].get(key, [])) == _numbers(events)
-    }
+    before, last = counts[0], counts[-1]
+    lasting = {key: now for key, now in last.items() if _numbers(before[key]) == _numbers(now)}
     if lasting:
-        yield _finding(log, lasting, confirmed=bool(before))
+        yield _finding(log, lasting, confirmed=len(counts) > 1)
+
+
+def _counts(answer: list[Event]) -> Counts:
+    counts: Counts = defaultdict(list)
+    for event in answer:
+        if event.kind == "launch-count":
+            counts[event.word("group"), event.word("op")].append(event)
+    return counts
 
 
 def _numbers(events: list[Event]) -> set[object]:
     return {(e.integer("member"), e.integer("members"), e.integer("launched")) for e in events}
 
 
-def _launched(events: list[Event]) -> tuple[dict[int, int], int]:
-    """Each member's count, as far as it is known, and the number of members."""
-    counts = {
-        m: e.integer("launched") or 0 for e in events if (m := e.integer("member")) is not None
-    }
-    levels = set(counts.values())
-    unlisted = [e for e in events if "members" in e.values and e.integer("launched") not in levels]
-    size = len(counts) + sum(event.integer("members") or 0 for event in unlisted)
-    if len(unlisted) == 1 and max(counts, default=MAX_SIZE) < size <= MAX_SIZE:
-        counts = dict.fromkeys(range(size), unlisted[0].integer("launched") or 0) | counts
-    return counts, size
+def _unlisted(events: list[Event]) -> list[Event]:
+    """The counts whose ranks RAS only numbers, because they are many."""
+    listed = {event.integer("launched") for event in events if "member" in event.values}
+    return [e for e in events if "members" in e.values and e.integer("launched") not in listed]
+
+
+def _size(events: list[Event]) -> int:
+    listed = {event.integer("member") for event in events} - {None}
+    return len(listed) + sum(event.integer("members") or 0 for event in _unlisted(events))
+
+
+def _launched(events: list[Event]) -> dict[int, int]:
+    """Each member's count, as far as it is known."""
+    members = ((event.integer("member"), event.integer("launched") or 0) for event in events)
+    counts = {member: count for member, count in members if member is not None}
+    rest, size = _unlisted(events), _size(events)
+    if len(rest) == 1 and max(counts, default=size) < size <= MAX_SIZE:
+        return dict.fromkeys(range(size), rest[0].integer("launched") or 0) | counts
+    return counts
+
+
+def _behind(events: list[Event]) -> set[int]:
+    most = max(event.integer("launched") or 0 for event in events)
+    return {member for member, count in _launched(events).items() if count < most}
 
 
 def _finding(log: Log, lasting: Counts, *, confirmed: bool) -> Finding:
-    known = {key: _launched(events) for key, events in lasting.items()}
-    (group, op), (_, size) = max(known.items(), key=lambda item: item[1][1])
-    behind: dict[str, set[int]] = {}
-    for (other, name), (counts, _) in known.items():
-        if other == group:
-            most = max(event.integer("launched") or 0 for event in lasting[group, name])
-            behind[name] = {member for member, count in counts.items() if count < most}
+    group, op = max(lasting, key=lambda key: _size(lasting[key]))
+    size = _size(lasting[group, op])
+    operations = [op, *[name for other, name in lasting if other == group][:MOST_LISTED]]
+    behind = {name: _behind(lasting[group, name]) for name in operations}
     # Each is ahead in one operation and behind in another: they called different ones.
     crossed = len(behind) > 1 and all(behind.values()) and not set.intersection(*behind.values())
     cause: Cause = "collective-mismatch" if crossed else "collective-missing-rank"
@@ -80,7 +98,7 @@ def _finding(log: Log, lasting: Counts, *, confirmed: bool) -> Finding:
         state="stall" if confirmed else "unknown",
         evidence="observed" if confirmed else "inferred",
         summary=summary + ", and more of another kind" * crossed,
-        chain=_levels(known[group, op][0], op),
+        chain=_levels(_launched(lasting[group, op]), op),
         details=quoted(lasting[group, op]),
         advice=[
             *rank_advice.ADVICE[cause],

@@ -16,6 +16,7 @@ from hangdog.diagnosis.logs.log import (
 from hangdog.model.events import Event, Values
 from hangdog.model.report import Cause, Finding
 
+_LONG_WAIT = 3  # messages of a waiting engine, a minute apart
 _ANYONE = (None, None, None)
 STILL_MOVING = "If the log stops advancing, run `hangdog dump PID`: hangs often begin in a warm-up."
 FEWER_BUCKETS = (
@@ -33,7 +34,8 @@ def find(log: Log) -> Iterator[Finding]:
         for event in log.of("build-lock")
         if not log.recovered(event) and not earlier(event, last_phase.get(event.source, event))
     ]
-    phases = unfinished(log)
+    long_waits = last_by_source(e for e in log.of("engine-waiting") if e.count >= _LONG_WAIT)
+    phases = [e for e in unfinished(log) if not _stands_still(e, long_waits.get(e.source))]
     if phases and (not waits or any(e.word("activity") == "compiling" for e in phases)):
         yield _slow(phases)
     elif waits:
@@ -65,6 +67,11 @@ def unfinished(log: Log) -> list[Event]:
         writers[writer] = event
     latest = (event for writers in logs.values() for event in writers.values())
     return [e for e in latest if "finished" not in e.values and not log.recovered(e)]
+
+
+def _stands_still(phase: Event, wait: Event | None) -> bool:
+    """A compile is silent for minutes, and a graph's capture is not."""
+    return phase.word("name") == "capturing graphs" and wait is not None and earlier(phase, wait)
 
 
 def _slow(phases: list[Event]) -> Finding:

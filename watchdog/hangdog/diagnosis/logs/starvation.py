@@ -53,7 +53,7 @@ def _shuffle(log: Log, filling: list[Event]) -> Finding:
     done, total = last.integer("done") or 0, last.integer("total") or 0
     # A kill, or an exception of the program's own, says nothing about the input.
     ends = log.of("input-timeout", "ascend-error", "hccl-error", "collective-timeout")
-    ends += [event for event in log.of("crash") if "DoRunAsync" in event.word("reason")]
+    ends += [e for e in log.of("crash") if e.word("reason") in ("DoRunAsync Failed", "Aborted")]
     ends = [event for event in ends if not earlier(event, last)]
     values: Values = {"done": done, "total": total}
     summary = f"the shuffle buffer {'had' if ends else 'has'} {done} of {total} elements"

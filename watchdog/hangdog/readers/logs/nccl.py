@@ -8,9 +8,9 @@ _PEER = r"(?P<peer>[^\s<]{1,255})<\w{1,5}>"
 RULES = (
     Rule(
         "communicator",
-        "Init COMPLETE",
+        ("Init START", "Init COMPLETE"),
         r"comm 0x\w{1,16} rank (?P<member>\d{1,9}) n[rR]anks (?P<size>\d{1,9}) "
-        r".{0,120}?- Init COMPLETE",
+        r".{0,160}?- Init (?P<stage>START|COMPLETE)",
     ),
     Rule(
         "peer-closed",

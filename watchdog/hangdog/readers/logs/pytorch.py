@@ -14,6 +14,7 @@ _COUNTS = (
     r"(?:last started (?:[NHX]CCL )?work: -?\d{1,20}, )?"
     r"last completed (?:[NHX]CCL )?work: (?P<completed>-?\d{1,20})"
 )
+_WORK = r"Work(?P<backend>[A-Z]CCL)\((?P<work>(?:SeqNum|OpType)=(?:[^()]|\(ms\)){1,240})"
 _FINGERPRINT = r"Rank (?P<member>\d{1,9}) is running (?:inconsistent )?collective: "
 _PEER = r"(?P<peer>\[[^\]\s]{1,80}\]:\d{1,5})"
 
@@ -49,15 +50,13 @@ RULES = (
     Rule(
         "collective-timeout",
         "collective operation timeout",
-        _WHO + r"(?:Watchdog caught|[Cc]aught) collective operation timeout: {1,3}"
-        r"Work(?P<backend>[A-Z]CCL)\((?P<work>(?:SeqNum|OpType)=.{1,240})",
+        _WHO + r"(?:Watchdog caught|[Cc]aught) collective operation timeout: {1,3}" + _WORK,
         _read_work,
     ),
     Rule(  # The same, where a wrap has cut the line in two.
         "collective-timeout",
         "Timeout(ms)=",
-        r"^\s{0,8}Work(?P<backend>[A-Z]CCL)\((?P<work>(?:SeqNum|OpType)=.{1,240}?\))"
-        r"(?: ran\b|\s{0,8}$)",
+        r"^\s{0,8}" + _WORK + r"\)(?: ran\b|\s{0,8}$)",
         _read_work,
     ),
     Rule(
@@ -81,6 +80,11 @@ RULES = (
         r"(?: due to a collective timeout)?(?: from {1,2}"
         r"(?:rank (?P<reporter>\d{1,9})|(?P<own>this) local rank))?.{0,160}?" + _COUNTS,
         _read_counts,
+    ),
+    Rule(  # The watchdog is the first to see its own rank's CUDA error.
+        "crash",
+        "with exception: CUDA error",
+        r"thread terminated with exception: (?P<reason>CUDA error: [\w -]{1,80})",
     ),
     Rule(
         "watchdog-stuck",

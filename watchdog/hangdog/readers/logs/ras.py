@@ -125,8 +125,8 @@ class Json(Follower):
                 self._group = str(value) if key == "hash" else f"{self._group}:{value}"
             elif key in _IDENTITY:
                 self._member = ({} if key == "rank" else self._member) | {_IDENTITY[key]: value}
-            elif key == "considered_dead":
-                values = self._about(self._member) | {"dead": int(value == "true")}
+            elif key in ("unresponsive", "considered_dead") and value == "true":
+                values = self._about(self._member) | {"dead": int(key != "unresponsive")}
                 yield event_at(line, "peer-silent", values, match.start())
             elif key in ("collective_counts", None):
                 self._counting = key is not None

@@ -4,10 +4,10 @@ A pattern asks for the fields that the program prints, not only its words, so th
 fault matches nothing. Every repeat in it is bounded, so that matching takes linear time.
 """
 
-import calendar
 import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, timezone
 from typing import ClassVar
 
 from hangdog.model.events import Event, Kind, Values
@@ -79,6 +79,11 @@ def event_at(line: Line, kind: Kind, values: Values, column: int = 0) -> Event:
     """An event of this line, by or about the process that `values` names, else its writer."""
     stamp = _last_stamp(line.text, column)
     start = 0 if column < _LEAD else stamp.start() if stamp else column
+    if "[rank" in line.text:  # ranks that write at once share a line
+        prefixes = compiled(r"\[rank(\d{1,7})\]:").findall(
+            line.text, max(0, column - _LEAD), column
+        )
+        values = {"rank": int(prefixes[-1]), **values} if prefixes else values
     own = kind not in _ABOUT_OTHERS
     rank, host, pid = (values.pop(name, None) for name in ("rank", "host", "pid"))
     return Event(
@@ -108,8 +113,9 @@ def _last_stamp(text: str, column: int) -> re.Match[str] | None:
 
 
 def _seconds(stamp: re.Match[str]) -> float | None:
-    *whole, fraction = stamp.groups()
+    year, month, day, hour, minute, second = map(int, stamp.groups()[:6])
     try:
-        return calendar.timegm(tuple(map(int, whole))) + float(f"0.{fraction or 0}")
+        moment = datetime(year, month, day, hour, minute, second, tzinfo=timezone.utc)
+        return moment.timestamp() + float(f"0.{stamp[7] or 0}")
     except ValueError:
         return None

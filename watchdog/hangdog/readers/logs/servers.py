@@ -178,8 +178,15 @@ RULES = (
 SIGNS_OF_WORK = (
     Rule(
         "ready",
-        ("generation throughput: ", "ecode batch", 'HTTP/1.1" 200', "all slots are idle"),
-        r"generation throughput: (?!0\.0 )\d|Decode batch[.,] |\"POST \S{1,200} HTTP/1\.1\" 200"
+        (
+            "generation throughput: ",
+            "ecode batch",
+            "refill batch",
+            'HTTP/1.1" 200',
+            "all slots are idle",
+        ),
+        r"generation throughput: (?!0\.0 )\d|(?:Decode|Prefill) batch[.,] "
+        r"|\"POST \S{1,200} HTTP/1\.1\" 200"
         r"|update_slots: all slots are idle",
     ),
     Rule("ready", ("loss", "Loss"), r"\b[Ll]oss['\"]? ?[:=] ?-?\d"),
