@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from hangdog.errors import HangdogError
-from hangdog.readers import inputs
+from hangdog.readers import inputs, search
 from hangdog.readers.stacks import collector
 from hangdog.render.stored import from_json, save, to_json
 from tests.readers.support import FIXTURES, analyze, answer, fixture
@@ -120,6 +120,15 @@ def test_a_long_line_and_a_long_progress_bar_cost_nothing_else():
     )
     assert [finding.cause for finding in report.findings] == ["gpu-fault", "cuda-lazy-loading"]
     assert any("first 64 KB" in gap for gap in report.gaps)
+
+
+def test_a_flood_is_thinned_and_hides_nothing_else(monkeypatch):
+    monkeypatch.setattr(search, "FLOOD", 10)
+    flood = (XID.replace(": 79,", ": 31,") + NOISE * 99) * 500
+    report = analyze(flood + HANG + flood)
+    assert answer(report)[1] == answer(analyze(HANG))[1]
+    assert 10 < max(event.count for event in report.events) < 300
+    assert any("repeats more than" in gap for gap in report.gaps)
 
 
 def test_too_many_threads_are_refused(monkeypatch):

@@ -19,7 +19,7 @@ from hangdog.readers.stacks import pyspy_json
 from hangdog.readers.stacks.collector import Collector
 from hangdog.readers.stacks.job import Job
 from hangdog.readers.stacks.snapshots import snapshots
-from hangdog.readers.text import LINE_BYTES, TextReader
+from hangdog.readers.text import TextReader
 from hangdog.secrets import mask_text
 
 MAX_DOCUMENT_BYTES = 1 << 30  # of a JSON file, which has to be read whole
@@ -107,11 +107,7 @@ class Evidence:
             reader.read(chunks)
         finally:
             self._events += reader.events()
-            if reader.cut_lines:
-                self._gaps.append(
-                    f"{origin.source}: {reader.cut_lines} long lines were read only to their "
-                    f"first {LINE_BYTES >> 10} KB"
-                )
+            self._gaps += reader.gaps()
 
     def _fail(self, name: str, error: Exception) -> None:
         reason = error.strerror if isinstance(error, OSError) else None

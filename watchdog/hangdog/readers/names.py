@@ -1,7 +1,6 @@
 """Ranks and hosts as process titles, headings and file names give them."""
 
 import re
-from pathlib import PurePath
 
 _PARALLEL = re.compile(r"(?<![A-Za-z])(DP|PP|TP)(\d{1,6})(?!\d)")
 _RANK = re.compile(r"(?i)(?<![a-z])(?<!local.)(?:rank|tp|procid)[-_ .=:#]{0,2}(\d{1,7})(?!\d)")
@@ -48,7 +47,7 @@ def host_in_name(name: str) -> str | None:
 
 def place_of_file(path: str) -> tuple[int | None, str | None]:
     """The rank and host that a file's name gives, or else its folder's."""
-    *_, folder, name = "", "", *PurePath(path).parts
+    *_, folder, name = "", "", *path.split("/")
     host = host_in_name(name) or host_in_name(folder)
     if local := _TORCHRUN.search(path):
         return int(local[1]), host

@@ -79,6 +79,7 @@ class Format(ABC):
 
     # Regular expressions, one of which is in every line that it needs to see unasked.
     PATTERNS: ClassVar[tuple[str, ...]]
+    ALSO_IN_LOGS: ClassVar[tuple[str, ...]] = ()  # those of them that ordinary output matches too
 
     def __init__(self, out: Collector) -> None:
         self.out = out

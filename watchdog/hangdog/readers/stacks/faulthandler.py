@@ -19,7 +19,12 @@ _FRAME = re.compile(
 
 
 class Faulthandler(Format):
-    PATTERNS = (r"Timeout \(\d", "Fatal Python error", "most recent call first", '", line ')
+    PATTERNS = (
+        r"Timeout \(\d",
+        "Fatal Python error",
+        "most recent call first",
+        r'", line \S*[^, ] in ',
+    )
 
     def feed(self, text: str) -> bool:
         if frame := _FRAME.match(text):

@@ -7,11 +7,10 @@ from hangdog.model.threads import Frame, PythonFrame
 from hangdog.secrets import mask_text
 
 MAX_NAME = 2000
+DRIVER = "libcuda.so.1"
 
 # What tools and people write for a function with no name.
-_UNNAMED = re.compile(
-    r"\?+|\.\.\.|…|X{3,}|0x[\da-f]+|libcuda_[\da-f]{8,}|_*lldb_unnamed_symbol.*|<unknown>|"
-)
+_UNNAMED = re.compile(r"\?+|\.\.\.|…|X{3,}|libcuda_[\da-f]{8,}|_*lldb_unnamed_symbol.*|<unknown>|")
 _DECORATION = re.compile(r"@@?[A-Z][A-Z_]{1,20}[\d.]{0,20}$| \[clone [^\]]{1,40}\]")
 LIBRARY = re.compile(r"\.so(?:\.\d{1,9}){0,9}")
 _CYTHON_OR_PYTHON = re.compile(r"\.py[cwx]?$|^<[^<]*>$|\.ipynb$")
@@ -21,7 +20,8 @@ def is_python_file(file: str) -> bool:
     return bool(_CYTHON_OR_PYTHON.search(file))
 
 
-def module_name(path: str | None) -> str | None:
+@lru_cache(maxsize=1024)
+def _module_name(path: str | None) -> str | None:
     name = (path or "").removesuffix(" (deleted)").rpartition("/")[2]
     if library := LIBRARY.search(name):
         name = name[: library.end()]
@@ -32,13 +32,16 @@ def module_name(path: str | None) -> str | None:
 @lru_cache(maxsize=16384)
 def native_frame(function: str, path: str | None = None, address: str | None = None) -> Frame:
     """Equal frames are one object, which keeps thousands of ranks' stacks small."""
-    name = _DECORATION.sub("", function.strip()[:MAX_NAME])
-    module = module_name(path)
-    if not _UNNAMED.fullmatch(name):
-        return Frame(mask_text(name), module, address=_number(address))
-    if name.startswith("libcuda_"):
-        module = module or "libcuda.so.1"
-    return Frame(None, module, address=_number(name if name.startswith("0x") else address))
+    function = function.strip()[:MAX_NAME]
+    if function.startswith("0x"):
+        function, address = "", function
+    module = _module_name(path) or (DRIVER if function.startswith("libcuda_") else None)
+    return Frame(_function_name(function), module, address=_number(address))
+
+
+@lru_cache(maxsize=16384)
+def _function_name(function: str) -> str | None:
+    return None if _UNNAMED.fullmatch(function) else mask_text(_DECORATION.sub("", function))
 
 
 @lru_cache(maxsize=16384)

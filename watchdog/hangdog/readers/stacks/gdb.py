@@ -36,7 +36,13 @@ class Gdb(Format):
         r"gdb\) ",
         r"Thread [\d.]+ \(",
         r"\(LWP ",
-        *("Attaching to pro", r"\) detached\]", "Core was generated", r"Continuing\.", r"stack \d"),
+        *(
+            "Attaching to pro",
+            r"\) detached\]",
+            "Core was generated",
+            r"Continuing\.",
+            r"[pg]stack \d",
+        ),
         *("__owner", "__cur_writer", "__writer"),
     )
 

@@ -23,7 +23,12 @@ _MOVES = re.compile(r"\(lldb\) (?:up|down|f|frame|t|thread select)\b")
 
 
 class Lldb(Format):
-    PATTERNS = (r"frame #\d+: (0x|\.\.\.|…|\S+`)", r"thread #\d", r"\(lldb\) ", r"Process \d")
+    PATTERNS = (
+        r"frame #\d+: (0x|\.\.\.|…|\S+`)",
+        r"thread #\d",
+        r"\(lldb\) ",
+        r"Process \d+ stopped",
+    )
 
     def __init__(self, out: Collector) -> None:
         super().__init__(out)

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from hangdog.model.libc import is_system
 from hangdog.model.threads import Frame
+from hangdog.readers.stacks.frames import DRIVER
 
-DRIVER = "libcuda.so.1"
 NOTE = (
     f"The text names no libraries, so frames were placed in {DRIVER} by their addresses and the "
     "CUDA calls that led to them. `eu-stack -m` prints the names."

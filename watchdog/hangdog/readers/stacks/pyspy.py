@@ -25,7 +25,13 @@ _SYMBOL = re.compile(r"[\w:.<>~$@]+")
 
 
 class PySpy(Format):
-    PATTERNS = (r"Process \d", r"\((idle|active|gil)", r"\.py:\d+\)", r"\.so[.\d]*\)")
+    ALSO_IN_LOGS = (r"\.py:\d+\)", r"\(\S+\.so[.\d]*\)")
+    PATTERNS = (
+        r"Process \S{0,8}\d\S{0,8}: ",
+        "Parent Process ",
+        r"Thread \S+ \((idle|active|gil)",
+        *ALSO_IN_LOGS,
+    )
 
     def __init__(self, out: Collector) -> None:
         super().__init__(out)

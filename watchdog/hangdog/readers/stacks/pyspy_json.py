@@ -53,7 +53,7 @@ def read_document(data: bytes | str, out: Collector) -> bool:
 
 
 class PySpyJson(Format):
-    PATTERNS = (r'"pid": ?\d+,\s*"thread_id"', '"thread_id": ')
+    PATTERNS = (r'\[\s*\{\s*"pid": ?\d+,\s*"thread_id"', r'(?m)"thread_id": \d{9,},$')
 
     def __init__(self, out: Collector) -> None:
         super().__init__(out)

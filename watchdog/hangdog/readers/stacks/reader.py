@@ -20,10 +20,13 @@ FORMATS: tuple[type[Format], ...] = (
     *(EuStack, Gdb, Lldb, Faulthandler),
     *(PyStack, Traceback, PySpy, PySpyJson),
 )
-PATTERNS = tuple(dict.fromkeys(pattern for kind in FORMATS for pattern in kind.PATTERNS))
+_HEADINGS = (r"(?m)[Rr]ank.?\d+\S{0,5}$", "==> ")
+PATTERNS = tuple(dict.fromkeys([*_HEADINGS, *(p for kind in FORMATS for p in kind.PATTERNS)]))
+# Those that also match what a program logs without end. No other is ever skipped.
+PATTERNS_OF_LOGS = (*_HEADINGS, *Traceback.PATTERNS, *(p for k in FORMATS for p in k.ALSO_IN_LOGS))
 
 MAX_WRITERS = 20_000  # at one time; past that, the oldest is taken to have finished
-_HEADING_REACH = 12  # lines between a heading and its stack, such as a debugger's greeting
+_HEADING_REACH = 200  # lines between a heading and its stack, such as a debugger's greeting
 _LINES_TO_WAIT = 20  # for each writer that is in the middle of something
 
 
@@ -32,11 +35,13 @@ class _Writer:
         self.out = Collector(deliver, line)
         self.formats = [kind(self.out) for kind in FORMATS]
         self.busy: Format | None = None  # the one that wants the next line
-        self._lines_since_heading = 0
+        self._heading_line = 0
 
     def feed(self, line: Line) -> bool:
         text, busy = line.text.lstrip(), self.busy
         self.out.line = line
+        if self.out.heading and (line.number or 0) > self._heading_line + _HEADING_REACH:
+            self.out.heading = ""
         if busy and busy.feed(text):
             self.busy = busy if busy.wants_next else None
             return True
@@ -45,20 +50,14 @@ class _Writer:
                 self.busy = reader if reader.wants_next else None
                 return True
         self.busy = busy if busy and busy.wants_next else None
-        self._note_heading(text)
+        if is_heading(text):
+            self.out.heading, self._heading_line = text, line.number or 0
         return False
 
     def close(self) -> None:
         for reader in self.formats:
             reader.close()
         self.out.end()
-
-    def _note_heading(self, text: str) -> None:
-        self._lines_since_heading += 1
-        if is_heading(text):
-            self.out.heading, self._lines_since_heading = text, 0
-        elif self._lines_since_heading > _HEADING_REACH:
-            self.out.heading = ""
 
 
 class StackReader:
