@@ -45,7 +45,7 @@ class Worker:
                 state = stack.enter_context(tempfile.TemporaryDirectory(prefix="hangdog-sim-"))
                 self.device_environment = simulator_environment(driver, gpus, state)
             self._log = stack.enter_context(tempfile.TemporaryFile())
-            memory = stack.enter_context(open(os.memfd_create("board"), "wb"))
+            memory = stack.enter_context(tempfile.TemporaryFile())
             memory.truncate(Board.SIZE)
             self.board = Board(memory.fileno())
             self._pipe, their_end = os.pipe()

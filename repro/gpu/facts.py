@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import uuid
 from collections.abc import Iterable
 
@@ -34,11 +35,8 @@ def describe(name: str) -> Machine:
 
 
 def _nccl() -> Library | None:
-    if not mapped("libnccl"):
-        return None
-    from repro.gpu import nccl
-
-    return _library("libnccl", nccl.version())
+    nccl = sys.modules.get("repro.gpu.nccl")  # there only if `libraries.load` found one to use
+    return _library("libnccl", nccl.version()) if nccl else None
 
 
 def _gpu(index: int) -> Gpu:

@@ -1,6 +1,8 @@
 """Loads NVIDIA's libraries or the stand-ins, never a mixture, and says what is missing."""
 
+import contextlib
 import ctypes
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -65,25 +67,46 @@ def _load_stand_ins() -> None:
     # By absolute path and before any binding, which would prefer an installed wheel's library.
     for name in ("cuda.so.1", f"cublasLt.so.{major}", f"cublas.so.{major}", "nccl.so.2"):
         ctypes.CDLL(str(installed_folder("hangdog_sim") / f"lib{name}"))
+    _bind_nccl()
 
 
 def _load_real(gpus: int) -> None:
-    from cuda.pathfinder import load_nvidia_dynamic_lib
-
     try:
-        ctypes.CDLL("libcuda.so.1")
+        libcuda = ctypes.CDLL("libcuda.so.1")
     except OSError as error:
         raise _unusable(f"cannot load the NVIDIA driver: {error}", _REPAIR) from None
-    for name, title in (("cublas", "cuBLAS"), ("nccl", "NCCL")):
-        try:
-            load_nvidia_dynamic_lib(name)
-        except (RuntimeError, OSError) as error:
-            if name == "nccl" and gpus == 1:
-                continue
-            raise HangdogError(
-                f"cannot load {title}: {str(error).splitlines()[0]}",
-                f"Put your {title} on LD_LIBRARY_PATH, or add the extra libs-cu12 or libs-cu13.",
-            ) from None
+    supported = ctypes.c_int()
+    libcuda.cuDriverGetVersion(ctypes.byref(supported))
+    _load_toolkit_library("cuBLAS", f"libcublas.so.{supported.value // 1000}")
+    try:
+        _load_toolkit_library("NCCL", "libnccl.so.2")
+        _bind_nccl()
+    except HangdogError:
+        if gpus > 1:
+            raise
+
+
+def _bind_nccl() -> None:
+    try:
+        import_module("repro.gpu.nccl")
+    except ImportError as error:
+        remedy = "Put NCCL 2.18 or newer on LD_LIBRARY_PATH."
+        raise HangdogError(f"CuPy cannot use this NCCL: {error}", remedy) from None
+
+
+def _load_toolkit_library(title: str, soname: str) -> None:
+    """The machine's own comes first. Left alone, the bindings take a wheel's, or the newest."""
+    from cuda.pathfinder import load_nvidia_dynamic_lib
+
+    with contextlib.suppress(OSError):
+        ctypes.CDLL(soname)
+    try:
+        load_nvidia_dynamic_lib(title.lower())
+    except (RuntimeError, OSError) as error:
+        raise HangdogError(
+            f"cannot load {title}: {str(error).splitlines()[0]}",
+            f"Put your {title} on LD_LIBRARY_PATH, or add the extra libs-cu12 or libs-cu13.",
+        ) from None
 
 
 def _check_origin(driver: str) -> None:

@@ -14,8 +14,6 @@ from repro.worker.team import Team
 
 def run(job: Job, task: Run, link: Link) -> None:
     scenario = task.scenario
-    if not scenario.one_gpu:
-        import repro.gpu.nccl  # noqa: F401 (once, before a fork, and not as start-up time)
     team = Team(scenario, link)
     if scenario.mitigation == "process-per-gpu":
         link.in_processes(scenario.ranks, lambda rank: Process(job, task, team).run([rank]))

@@ -77,4 +77,4 @@ def test_a_missing_nccl_is_not_simulated(foreign, tmp_path):
 def test_the_stand_ins_never_pass_for_a_real_driver(foreign):
     installed = str(installed_folder("hangdog_sim"))
     assert "does not belong" in refusal("--driver", "real", LD_LIBRARY_PATH=installed)
-    assert "stand-in" in refusal("--driver", "real", "--gpus", 1, **foreign)
+    assert "stand-in" in refusal("--driver", "real", HANGDOG_SIM_GPUS="4", **foreign)
