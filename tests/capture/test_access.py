@@ -32,6 +32,16 @@ def test_the_remedy_fits_the_machine(machine, present, absent):
     assert [word for word in present + absent if word in remedy] == present
 
 
+def test_a_kernel_thread_is_refused(monkeypatch):
+    # A container shows none, so its line is given here.
+    line = (
+        b"2 (kthreadd) S 0 0 0 0 -1 2129984 0 0 0 0 0 0 0 0 20 0 1 0 0 0 0 18446744073709551615 0"
+    )
+    monkeypatch.setattr(access.procfs, "read_line", lambda _: line)
+    with pytest.raises(HangdogError, match=r"pid 2 \(kthreadd\) is a kernel thread"):
+        access.check(2)
+
+
 def test_another_architecture_is_refused(monkeypatch):
     monkeypatch.setattr(arch.os, "uname", lambda: os.uname_result(("Linux", "", "", "", "aarch64")))
     with pytest.raises(HangdogError, match="only on Linux x86_64, and this is Linux aarch64"):

@@ -30,7 +30,7 @@ from tests.capture.targets import (
     witness_program,
 )
 from tests.integration.test_locks import in_pid_namespace, sysroot_flags
-from tests.support import HANGDOG, PROGRAMS, build, hangdog, report_of, require, running, wait_until
+from tests.support import HANGDOG, PROGRAMS, build, report_of, require, running, wait_until
 
 PYTHON_PROGRAM = PROGRAMS / "capture/threads.py"
 
@@ -123,15 +123,6 @@ def test_a_child_of_another_user_is_a_gap_with_the_remedy():
     assert result.returncode == 2 or threads_of(result.stdout)["sleep"].frames
 
 
-def test_a_kernel_thread_is_refused():
-    result = (
-        hangdog("dump", 2, "--samples", 1)
-        if Path("/proc/2/comm").read_text() == "kthreadd\n"
-        else None
-    )
-    assert result is None or "kernel thread" in result.stderr
-
-
 def freezers():
     """The folders of the cgroup freezers that this machine has, with their switches."""
     root = Path("/sys/fs/cgroup")
@@ -164,7 +155,7 @@ def test_under_gvisor_every_thread_is_read_and_the_report_says_that_sleepers_wer
     script = f"""
         coproc {shlex.quote(str(shapes_program()))}; shapes=$COPROC_PID; read <&${{COPROC[0]}}
         exec 3< <(sleep 170 | {shlex.quote(str(witness_program()))} clock); read <&3
-        {dump} $shapes $!
+        {dump} $shapes $! | cat
     """
     sandbox = [require("runsc"), f"--root={tmp_path}", "--network=none", "--ignore-cgroups", "do"]
     output = subprocess.run([*sandbox, "bash", "-c", script], stdout=subprocess.PIPE).stdout

@@ -99,6 +99,7 @@ def test_frames_agree_with_eu_stack(name, tmp_path):
             frames = thread.frames
         assert [frame.address for frame in frames] == [address for address, _ in expected], thread
         for frame, (_, their_name) in zip(frames, expected, strict=True):
-            assert bool(frame.function) == bool(their_name), (frame, their_name)
+            # Where `_start` has no size it covers nothing, and we name only what a symbol covers.
+            assert bool(frame.function) == bool(their_name) or their_name == "_start", frame
             if "(" in their_name:
                 assert frame.function == their_name.partition("@")[0]

@@ -11,6 +11,7 @@ from hangdog.capture.arch import SYSCALL_NAMES
 from hangdog.capture.core_file import CoreFile
 from hangdog.capture.maps import Maps
 from hangdog.capture.memory import Stack
+from hangdog.capture.module import DELETED
 from hangdog.capture.pyspy import embeds_python
 from hangdog.capture.space import AddressSpace
 from hangdog.capture.unwind import unwind
@@ -104,7 +105,8 @@ class CoreView:
         used = {frame.module for thread in self.threads.values() for frame in thread.frames}
         for library in self.process.libraries:
             path = library.path or ""
-            if library.module in used and path.startswith("/") and not self._has(path):
+            is_here = self._core.has_file(path + DELETED if library.deleted else path)
+            if library.module in used and path.startswith("/") and not is_here:
                 build = f" (build id {library.build_id})" if library.build_id else ""
                 yield f"{path}{build} is not on this machine: copy it beside the core"
 
@@ -120,9 +122,6 @@ class CoreView:
             return [f"no Python frames for pid {core.pid}: {reason}"]
         python_stacks.attach(stacks, self)
         return []
-
-    def _has(self, path: str) -> bool:
-        return self._core.has_file(path) or self._core.has_file(f"{path} (deleted)")
 
 
 def _command(arguments: str) -> list[str]:

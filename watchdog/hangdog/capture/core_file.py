@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from hangdog.capture import elf
 from hangdog.capture.arch import ARCH, PAGE
-from hangdog.capture.image import open_same_file
+from hangdog.capture.contents import open_same_file
+from hangdog.capture.module import DELETED
 from hangdog.capture.procfs import text
 from hangdog.capture.view import Mapping
 from hangdog.errors import HangdogError
@@ -62,7 +63,7 @@ class CoreFile:
 
     def paths_of(self, path: str) -> list[str]:
         """Where to look for a file that the process had mapped."""
-        path = path.removesuffix(" (deleted)")
+        path = path.removesuffix(DELETED)
         return [path, os.path.join(os.path.dirname(self.path), os.path.basename(path))]
 
     def has_file(self, path: str) -> bool:

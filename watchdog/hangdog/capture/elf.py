@@ -12,11 +12,13 @@ Reader = Callable[[int, int], bytes]
 
 MAGIC = b"\x7fELF"
 PT_LOAD, PT_DYNAMIC, PT_NOTE, PT_GNU_EH_FRAME = 1, 2, 4, 0x6474E550
+# How .eh_frame_hdr starts: version 1, a relative pointer, a count, and a table of 32-bit offsets.
+USUAL_INDEX = b"\x01\x1b\x03\x3b"
 _NT_GNU_BUILD_ID = 3
 _PN_XNUM = 0xFFFF
 _HEADER = struct.Struct("<4sB11xHH12xQQ6xHHHHH")
 _SEGMENT = struct.Struct("<IIQQ8xQQ8x")
-_SECTION = struct.Struct("<II16xQQII16x")
+_SECTION = struct.Struct("<II16xQQ4xI16x")
 
 
 class Segment(Struct, gc=False):
@@ -33,7 +35,6 @@ class Section(Struct, gc=False):
     type: int
     offset: int
     size: int
-    link: int
     info: int
 
 
@@ -78,6 +79,15 @@ def segments(read: Reader, head: Header) -> list[Segment]:
 def sections(read: Reader, head: Header) -> list[Section]:
     data = read(head.sections_at, head.section_count * _SECTION.size)
     return list(starmap(Section, records(_SECTION, data)))
+
+
+def named_sections(read: Reader) -> dict[bytes, Section]:
+    head = header(read)
+    found = sections(read, head) if head else []
+    if head is None or head.names_section >= len(found):
+        return {}
+    names = read(found[head.names_section].offset, found[head.names_section].size)
+    return {names[s.name : names.find(b"\0", s.name)]: s for s in found}
 
 
 def notes(data: bytes) -> Iterator[tuple[bytes, int, bytes]]:

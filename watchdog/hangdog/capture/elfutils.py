@@ -6,6 +6,7 @@ opening that module resolves all that we need, however PyStack was built.
 
 import ctypes
 import os
+import weakref
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint8, c_uint64, c_void_p
 
 from msgspec import Struct
@@ -70,28 +71,39 @@ def demangle(name: bytes) -> bytes:
 
 
 class ElfFile:
-    """An ELF file, mapped at `address`. Not for two threads at once."""
+    """An ELF file, mapped at `address`. Takes over `descriptor`. Not for two threads at once."""
 
     def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
         self._elf = _elf_begin(descriptor, _ELF_C_READ_MMAP, None)
         size = c_size_t()
         self.address: int = _elf_rawfile(self._elf, byref(size)) or 0
         self.size = size.value
         self._eh_frame = _getcfi_elf(self._elf)
-        self._dwarf = None
+        self._debug: list[int] = []  # opened on first use
+        closer = weakref.finalize(self, _close, descriptor, self._elf, self._eh_frame, self._debug)
+        closer.atexit = False  # a reader that we gave up on may still be using it
 
-    def close(self) -> None:
-        _dwarf_end(self._dwarf)
-        _cfi_end(self._eh_frame)
-        _elf_end(self._elf)
+    def read(self, offset: int, size: int) -> bytes:
+        size = min(size, self.size - offset)
+        return os.pread(self.descriptor, size, offset) if size > 0 else b""
 
     def rule(self, address: int) -> Rule | None:
         return _rule(self._eh_frame, address)
 
     def debug_rule(self, address: int) -> Rule | None:
         """From .debug_frame, where Go keeps its rules. This unpacks all the debug sections."""
-        self._dwarf = self._dwarf or _dwarf_begin(self._elf, 0, None)
-        return _rule(_getcfi(self._dwarf), address)
+        if not self._debug:
+            self._debug.append(_dwarf_begin(self._elf, 0, None))
+        return _rule(_getcfi(self._debug[0]), address)
+
+
+def _close(descriptor: int, elf: int, eh_frame: int, debug: list[int]) -> None:
+    for dwarf in debug:
+        _dwarf_end(dwarf)
+    _cfi_end(eh_frame)
+    _elf_end(elf)
+    os.close(descriptor)
 
 
 def _rule(table: int | None, address: int) -> Rule | None:

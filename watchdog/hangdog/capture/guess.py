@@ -47,17 +47,19 @@ def frame_addresses(
     start = _entry(space, site)
     code = space.read(start, min(site - start, _CODE_BYTES)) if start else b""
     first = sp + _frame_size(rule, code) + 15 & -16
-    is_fixed_size = not re.search(_MOVES_STACK, code)
+    if start and not re.search(_MOVES_STACK, code) and has_return_address(space, word, first):
+        yield first
+        return
+    has_proof = False  # a call that names this function, beside which others count for nothing
     for cfa in range(first, first + _SCAN_BYTES, 16):
         try:
             callee = _callee(space, word(cfa - 8))
         except CutShort:
             return
-        if callee is not None and (
-            (is_fixed_size and cfa == first)
-            or not (callee and start)
-            or _leads(space, callee, start)
-        ):
+        if callee and start and _leads(space, callee, start):
+            has_proof = True
+            yield cfa
+        elif callee is not None and not (callee and start) and not has_proof:
             yield cfa
 
 

@@ -52,7 +52,7 @@ class Module:
         symbols_at, strings_at = self.file_offset(symbols), self.file_offset(strings)
         if not (symbols and load and symbols_at and strings_at):
             return None
-        size = min(load.address + load.file_size, *ends, 2**63) - symbols
+        size = min([load.address + load.file_size, *ends]) - symbols
         return (symbols_at, size), (strings_at, self._dynamic.get(_DT_STRSZ, 0))
 
     def _read_head(self, offset: int, size: int) -> bytes:

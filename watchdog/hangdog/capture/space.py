@@ -7,16 +7,15 @@ from functools import cache
 from msgspec import Struct
 
 from hangdog.capture import elf
+from hangdog.capture.contents import copy_from_memory, open_same_file
 from hangdog.capture.elfutils import Rule
-from hangdog.capture.image import Image, copy_from_memory, open_same_file
+from hangdog.capture.image import MAX_CACHED, Image
 from hangdog.capture.maps import Maps
 from hangdog.capture.module import Module
 from hangdog.capture.view import Mapping
 from hangdog.model.threads import Frame, Library
 
 Images = MutableMapping[tuple[str, int, bytes], Image]  # by device, inode and first page
-
-_MAX_CACHED = 20_000  # a busy server shows new addresses for as long as it is watched
 
 
 class Trace(Struct, frozen=True, cache_hash=True):
@@ -55,7 +54,7 @@ class AddressSpace:
 
     def update(self, maps: bytes) -> None:
         self._images = {m: image for m, image in self._images.items() if not image.is_stale()}
-        if len(self.rules) + len(self._frames) > _MAX_CACHED:
+        if len(self.rules) + len(self._frames) > MAX_CACHED:
             self._forget()
         if maps == self.maps.text:
             return

@@ -23,12 +23,16 @@ class _Match(ctypes.Structure):
 
 
 class Symbols:
-    def __init__(self, file: ElfFile, tables: Iterable[tuple[Span, Span]]) -> None:
-        self._tables = [
-            _Table(file.address + symbols[0], symbols[1] // _SYMBOL_SIZE, *_at(file, strings))
-            for symbols, strings in tables
-            if max(sum(symbols), sum(strings)) <= file.size
-        ]
+    def __init__(self) -> None:
+        self._tables: list[_Table] = []
+        self._files: list[ElfFile] = []  # kept mapped
+
+    def add(self, file: ElfFile, symbols: Span, strings: Span) -> None:
+        if min(*symbols, *strings) >= 0 and max(sum(symbols), sum(strings)) <= file.size:
+            count = symbols[1] // _SYMBOL_SIZE
+            table = _Table(file.address + symbols[0], count, file.address + strings[0], strings[1])
+            self._tables.append(table)
+            self._files.append(file)
 
     def names(self, addresses: Iterable[int]) -> dict[int, str | None]:
         """The function that covers each address, in one pass. A near miss is no name."""
@@ -46,7 +50,3 @@ class Symbols:
         if any(_find(byref(table), name.encode(), byref(match)) for table in self._tables):
             return match.start, match.size
         return None
-
-
-def _at(file: ElfFile, span: Span) -> Span:
-    return file.address + span[0], span[1]

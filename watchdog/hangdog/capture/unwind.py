@@ -118,18 +118,20 @@ class _Walk:
 
     def _step_without_rule(self) -> None:
         """Generated code and some assembly have no rules, but may keep the usual frame."""
-        candidates = []
-        if self.exact[-1] == len(self.addresses) - 1:
-            candidates.append((self.sp + 8, guess.LEAF_FRAME))
-        with suppress(CutShort):
-            candidates.append((self.register(_FP) + 16, guess.USUAL_FRAME))
-        for cfa, saved in candidates:
-            if 0 < cfa - self.sp <= guess.MAX_FRAME_SIZE and guess.has_return_address(
-                self.space, self.stack.word, cfa
-            ):
-                self.inferred.append(len(self.addresses))
-                self._step(saved, cfa)
-                return
+        space, word, frame = self.space, self.stack.word, None
+        is_innermost = self.exact[-1] == len(self.addresses) - 1
+        if is_innermost and guess.has_return_address(space, word, self.sp + 8):
+            frame = guess.LEAF_FRAME, self.sp + 8
+        else:
+            with suppress(CutShort):
+                cfa = self.register(_FP) + 16
+                # An interpreter pushes return addresses that follow no call.
+                if 0 < cfa - self.sp <= guess.MAX_FRAME_SIZE and space.is_code(word(cfa - 8)):
+                    frame = guess.USUAL_FRAME, cfa
+        if frame:
+            self.inferred.append(len(self.addresses))
+            self._step(*frame)
+            return
         module = self.space.module_at(self.site)
         where = module.library.module if module else "generated code"
         raise CutShort(f"{where} has no unwind rule for its last frame")
