@@ -182,3 +182,12 @@ def test_a_process_that_was_dumped_once_keeps_its_finding_beside_one_dumped_twic
     other = sleeper(9, "pause", pid=9)
     both = snapshot([other, locker(1), locker(2)], ring(2, confirmed=False).waits, source="text")
     assert verdict(over_time(snapshot([other], source="text"), both)) == ("unknown", "lock-cycle")
+
+
+def test_without_wakeup_counts_a_relock_is_sure_only_if_no_other_thread_could_unlock():
+    def relock(*others):
+        threads = [replace(t, wakeups=None) for t in (locker(1), *others)]
+        return verdict(over_time(snapshot(threads, [edge(1, 1, confirmed=False)])))
+
+    assert relock() == ("deadlock", "lock-cycle")
+    assert relock(sleeper(2, "clock_nanosleep")) == ("stall", "lock-cycle")

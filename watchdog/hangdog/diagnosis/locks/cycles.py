@@ -92,13 +92,21 @@ def _state(graph: Graph, cycle: list[Wait]) -> State | None:
         return "deadlock" if confirmed and words.evidence_of(cycle) == "observed" else "unknown"
     # One still member pins the rest, however often signals wake those.
     if all(map(graph.lasting, cycle)) and any(thread.motion == "still" for thread in threads):
-        return "deadlock"
+        return "stall" if _may_be_let_through(graph, cycle) else "deadlock"
     # Always there and yet never still: another thread keeps unlocking for its members.
     if not confirmed or all(map(graph.always_seen, cycle)):
         return None
     # It closed while we watched.
     held = all(len(graph.history(wait)) > 1 and graph.unchanged(wait, last=2) for wait in cycle)
     return "deadlock" if held and not all(graph.woke(t, last=2) for t in threads) else "unknown"
+
+
+def _may_be_let_through(graph: Graph, cycle: list[Wait]) -> bool:
+    """A mutex used as a semaphore shows only in wake-ups, which gVisor does not count."""
+    thread = graph.threads[cycle[0].waiter]
+    uncounted = thread.wakeups is None and graph.case.snapshot.source == "live"
+    relocks = len(cycle) == 1 and cycle[0].kind == "mutex"
+    return uncounted and relocks and bool(graph.can_act(thread.process, {thread.id}))
 
 
 def _state_with_timeouts(graph: Graph, cycle: list[Wait]) -> State | None:
