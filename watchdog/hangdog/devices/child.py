@@ -23,6 +23,7 @@ class Child:
         environment: Mapping[str, str],
         limit: int = 1 << 20,
         errors: IO[bytes] | int = subprocess.STDOUT,
+        when_we_die: int = signal.SIGKILL,
     ) -> None:
         self.output = bytearray()
         self.ended = False  # no more output will come
@@ -40,7 +41,7 @@ class Child:
                 pass_fds=[lifeline],
                 start_new_session=True,
             )
-            _kill_group_on_hangup(lifeline, self._process.pid)
+            _signal_group_on_hangup(lifeline, self._process.pid, when_we_die)
         finally:
             os.close(lifeline)
         assert self._process.stdin and self._process.stdout
@@ -90,12 +91,12 @@ class Child:
         self.exit_code()
 
 
-def _kill_group_on_hangup(reader: int, leader: int) -> None:
-    """Have the kernel kill the group when the pipe's other end closes, as it does when we die.
+def _signal_group_on_hangup(reader: int, leader: int, number: int) -> None:
+    """Have the kernel signal the group when the pipe's other end closes, as it does when we die.
 
     PR_SET_PDEATHSIG would miss grandchildren, and fire when the thread that started it ends.
     """
-    fcntl.fcntl(reader, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(reader, fcntl.F_SETSIG, number)
     with contextlib.suppress(ProcessLookupError):
         fcntl.fcntl(reader, fcntl.F_SETOWN, -leader)
     fcntl.fcntl(reader, fcntl.F_SETFL, os.O_ASYNC)

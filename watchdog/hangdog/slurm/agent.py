@@ -32,7 +32,7 @@ def _is_slurms(stat: procfs.Stat, step: str) -> bool:
 
 
 def main(seconds: str, *options: str) -> int:
-    signal.alarm(int(seconds))  # we end in time even if srun is killed
+    signal.alarm(int(seconds))  # we end in time even if srun's machine dies
     os.write(sys.stdout.fileno(), GREETING)
     # A process may end at any moment, and one that we cannot find would fail the whole dump.
     pids = [str(pid) for pid in job_roots() if procfs.live_folder(pid)]

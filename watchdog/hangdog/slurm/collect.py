@@ -8,7 +8,7 @@ from hangdog.errors import HangdogError
 from hangdog.model.events import Event, Kind
 from hangdog.model.snapshot import Snapshot
 from hangdog.readers.merge import merge, on_host
-from hangdog.readers.saved import snapshot_of
+from hangdog.readers.saved import snapshots_of
 from hangdog.render.stored import from_json
 from hangdog.secrets import mask_text
 from hangdog.slurm.agent import GREETING
@@ -41,7 +41,7 @@ def _snapshot(answer: Answer, timeout: float) -> Snapshot:
     # A site's task prolog may print before us.
     _, started, report = answer.output.partition(GREETING)
     try:
-        return snapshot_of(from_json(report))
+        return snapshots_of([from_json(report)])[0]
     except HangdogError:
         pass
     said = "\n".join(line for line in answer.errors.splitlines() if not _NOISE.search(line))

@@ -14,6 +14,7 @@ from hangdog.slurm.job import Node, environment
 AT_ONCE = 64  # each srun is two processes here and a request to the controller
 MOST_BYTES = 256 << 20
 _POLL_SECONDS = 0.01
+_CANCEL = signal.SIGTERM  # srun then cancels its step; killed outright, it would leave it running
 _CANCEL_SECONDS = 1.0
 
 
@@ -29,10 +30,8 @@ class _Step:
         self.node = node
         self.deadline = time.monotonic() + timeout
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        self.child = Child(
-            _command(node, options, timeout), environment(), MOST_BYTES, self._errors
-        )
-        self.child.close_input()
+        command = _command(node, options, timeout)
+        self.child = Child(command, environment(), MOST_BYTES, self._errors, _CANCEL)
 
     def answer(self) -> Answer:
         self._errors.seek(0)
@@ -63,10 +62,9 @@ def run_agents(nodes: Sequence[Node], options: Sequence[str], timeout: float) ->
 
 
 def _end(steps: Sequence[_Step]) -> None:
-    # On SIGTERM srun cancels its step. Killed outright, it could not.
     for step in steps:
         if not step.child.ended or step.child.overflowed:
-            step.child.signal(signal.SIGTERM)
+            step.child.signal(_CANCEL)
     deadline = time.monotonic() + _CANCEL_SECONDS
     for step in steps:
         step.child.exit_code(patience=max(0.0, deadline - time.monotonic()))
@@ -88,9 +86,6 @@ def _command(node: Node, options: Sequence[str], timeout: float) -> list[str]:
         "--mpi=none",
         "--input=none",
         "--chdir=/",
-        # srun removes a step that it could not launch only if it gives up by itself, which takes
-        # it twice this long.
-        f"--msg-timeout={max(1, int(timeout / 3))}",
         f"--time={math.ceil(timeout / 60) + 1}",  # for a Python that hangs before it sets its alarm
         sys.executable,
         "-m",
