@@ -1,0 +1,69 @@
+"""Which processes are watched, as they come and go."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from hangdog.capture import procfs
+from hangdog.capture.tree import Tree
+from hangdog.sidecar import proc
+
+# Our own command line holds the pattern, and so does that of a shell that started us.
+_WATCHDOG = re.compile(r"(^|[ /'\"])hangdog['\"]? +(watch|run) ")
+
+
+class Targets:
+    """Some processes, or all whose command line matches, each with its descendants."""
+
+    def __init__(self, pids: Iterable[int] = (), pattern: re.Pattern[str] | None = None) -> None:
+        self._pattern = pattern
+        self._tree = Tree(pids)
+        self.roots = {pid: at for pid, at in self._tree.roots.items() if at is not None}
+        self.members: dict[int, procfs.Stat] = {}  # parents before their children
+
+    @property
+    def can_return(self) -> bool:
+        return self._pattern is not None
+
+    def lost_one(self) -> bool:
+        """Cheap enough for every tick, which `refresh` is not on a crowded machine."""
+        return not all(is_alive(pid, started) for pid, started in self.roots.items())
+
+    def refresh(self) -> None:
+        roots = {pid: started for pid, started in self.roots.items() if is_alive(pid, started)}
+        self._use(roots)
+        if self._pattern and (found := self._search(self._pattern)):
+            self._use(roots | found)
+            # A launcher may match as well as its children do.
+            self.roots = {
+                pid: started
+                for pid, started in self.roots.items()
+                if pid in self.members and self.members[pid].parent not in self.members
+            }
+
+    def _use(self, roots: dict[int, int]) -> None:
+        self.roots = roots
+        if roots != self._tree.roots:
+            self._tree = Tree(())
+            self._tree.roots.update(roots)
+        self.members = self._tree.members() if roots else {}
+
+    def _search(self, pattern: re.Pattern[str]) -> dict[int, int]:
+        found = {}
+        for pid in {int(name) for name in os.listdir("/proc") if name.isdigit()} - set(
+            self.members
+        ):
+            line = proc.command_line(pid)
+            if line and pattern.search(line) and not _WATCHDOG.search(line):
+                stat = procfs.stat(f"/proc/{pid}")
+                if stat and os.getpid() not in (pid, stat.parent):
+                    found[pid] = stat.started
+        return found
+
+
+def is_alive(pid: int, started: int) -> bool:
+    """The start time tells a process from a later owner of its pid."""
+    stat = procfs.stat(f"/proc/{pid}/task/{pid}")
+    if stat is None or stat.started != started:
+        return False
+    return stat.state not in b"ZX" or procfs.live_folder(pid) is not None
