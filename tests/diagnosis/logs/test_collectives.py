@@ -135,6 +135,7 @@ DONE, WAITS = ("all_reduce", 8, "completed"), ("all_reduce", 8, "started")
     ("usual", "odd", "expected"),
     [
         ([DONE, WAITS], [DONE], [(MISSING, [2])]),
+        ([WAITS], [], [(MISSING, [2])]),
         ([DONE, WAITS], None, [(MISSING, [2])]),
         ([DONE, WAITS], [DONE, ("broadcast", 8, "completed")], [(MISMATCH, [2])]),
         ([DONE, WAITS], [DONE, ("all_reduce", 9, "scheduled")], [(MISMATCH, [2])]),
@@ -147,7 +148,7 @@ def test_flight_recorders(usual, odd, expected):
     dumps = {
         rank: json.dumps(recorder(odd if rank == 2 else usual)).encode()
         for rank in range(4)
-        if odd or rank != 2
+        if odd is not None or rank != 2
     }
     events = [e for rank, data in dumps.items() for e in flight_recorder.read(data, "trace", rank)]
     findings = diagnose([Snapshot("text", events=events)]).findings

@@ -18,7 +18,7 @@ DUMP = recorder([("all_reduce", 8, "completed")] * 20 + [("broadcast", 4, "start
 )
 def test_the_last_calls_up_to_the_first_unfinished_one_are_read(data):
     assert flight_recorder.recognises(data[:4096])
-    events = flight_recorder.read(data, "trace_2", 2)
+    _, *events = flight_recorder.read(data, "run7/_dump_2", None)
     assert [event.values["seq"] for event in events] == [18, 19, 20, 21]
     assert events[-1].rank == 2
     assert events[-1].values == {
@@ -28,9 +28,7 @@ def test_the_last_calls_up_to_the_first_unfinished_one_are_read(data):
         "sizes": "[4] Float",
         "state": "pending",
         "caller": "step (/app/train.py:41)",
-        "size": 4,
-        "first_rank": 0,
-        "last_rank": 3,
+        "members": "0:4:1",
     }
 
 

@@ -12,7 +12,8 @@ Kind = Literal[
     # Collectives
     "collective-timeout",  # backend, member, seq, op, numel_in, numel_out, timeout_ms
     "collective-status",  # group, member, launched, completed; seq if this rank timed out
-    "collective-call",  # from a flight recorder: group, size, seq, op, sizes, state, caller
+    "flight-recorder",  # this rank's is in the evidence
+    "collective-call",  # from there: group, seq, op, sizes, state, caller, p2p, members
     "collective-fingerprint",  # member, seq, call: what one side of a detected mismatch ran
     "collective-mismatch",  # got and expected bytes, or detail: a mismatch that names no sides
     "missing-ranks",  # ranks, op: named by the library itself

@@ -1,5 +1,6 @@
 """Where each rank stands in each process group, from timeouts, statuses and flight recorders."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 
@@ -28,6 +29,7 @@ class Group(Struct):
     name: str  # as in "number 5 of the default group"
     standings: list[Standing]
     size: int | None
+    ranks: list[int] = []  # all its members, where a flight recorder lists them
 
     def waiting(self) -> list[Standing]:
         return [standing for standing in self.standings if standing.waits_in is not None]
@@ -108,18 +110,24 @@ def _add_recorders(log: Log, found: Found) -> None:
 
 def _group(log: Log, name: str, standings: list[Standing]) -> Group:
     calls = [event for standing in standings for event in standing.calls.values()]
-    size = next(filter(None, map(_size_from, calls)), None)
+    ranks = _unfolded(next(filter(None, (call.word("members") for call in calls)), ""))
+    size = len(ranks) or next(filter(None, map(_size_from, calls)), None)
     if name == DEFAULT_GROUP:
-        return Group("the default group", standings, size or log.job_size)
-    return Group("a subgroup" if name.startswith("+") else f"group {name}", standings, size)
+        return Group("the default group", standings, size or log.job_size, ranks)
+    return Group("a subgroup" if name.startswith("+") else f"group {name}", standings, size, ranks)
+
+
+def _unfolded(members: str) -> list[int]:
+    runs = re.findall(r"(\d{1,7}):(\d{1,7}):([1-9]\d{0,6})", members)
+    return [rank for start, stop, step in runs for rank in range(int(start), int(stop), int(step))]
 
 
 def _size_from(call: Event) -> int | None:
     """An all-gather's output is its input times the number of ranks."""
     small, large = sorted(call.integer(name) or 0 for name in ("numel_in", "numel_out"))
     gathers = call.word("op") in ("_ALLGATHER_BASE", "_REDUCE_SCATTER_BASE")
-    size = large // small if gathers and small and not large % small else call.integer("size")
-    return size if size and 1 < size <= MAX_SIZE else None
+    size = large // small if gathers and small and not large % small else 0
+    return size if 1 < size <= MAX_SIZE else None
 
 
 def _distinct(group: Group) -> bool:

@@ -27,7 +27,8 @@ def read_holdups(log: Log) -> list[Holdup]:
     if named := log.of("missing-ranks"):
         telling = max(named, key=lambda event: "ranks" in event.values)
         return [_named(telling, named + timeouts)]
-    holdups = [holdup for group in read_groups(log) if (holdup := _in_group(group, log.ranks_seen))]
+    dumped = set(ranks_of(log.of("flight-recorder")))
+    holdups = [holdup for group in read_groups(log) if (holdup := _in_group(log, group, dumped))]
     pairs = [event for event in log.of("collective-call") if "p2p" in event.values]
     return holdups or _unnumbered(log, timeouts or log.of("collective-status") or pairs)
 
@@ -39,7 +40,7 @@ def _named(event: Event, reports: list[Event]) -> Holdup:
     return Holdup(what, waiting, [event], ranks, "observed")
 
 
-def _in_group(group: Group, ranks_seen: int) -> Holdup | None:
+def _in_group(log: Log, group: Group, dumped: set[int]) -> Holdup | None:
     waiting = group.waiting() or _ended_ahead(group)
     if not waiting:
         return None
@@ -53,10 +54,14 @@ def _in_group(group: Group, ranks_seen: int) -> Holdup | None:
         reason = f"Its last collective there is number {behind[0].launched}."
         evidence: Evidence = "observed" if group.waiting() else "inferred"
         return replace(holdup, missing=_ranks(behind), evidence=evidence, reason=reason)
+    # A recorder may hold only unfinished calls, so a rank that is behind shows none.
+    if idle := sorted(dumped.intersection(group.ranks).difference(_ranks(group.standings))):
+        reason = "Its flight recorder has no call in that group."
+        return replace(holdup, missing=idle, evidence="observed", reason=reason)
     recorded = [s.calls[seq].word("state") for s in group.standings if seq in s.calls]
     if "ended" in recorded and all(recorded):
         return None  # gloo retires a call a moment after it has returned
-    if absent := _absent(group, ranks_seen):
+    if absent := _absent(group, log.ranks_seen):
         return replace(holdup, missing=absent, reason=SILENT)
     if last == seq:
         return replace(holdup, everyone=len(waiting) == group.size)
@@ -79,30 +84,22 @@ def _ended_ahead(group: Group) -> list[Standing]:
 
 def _absent(group: Group, ranks_seen: int) -> list[int]:
     """The global ranks of the few members of which nothing was heard."""
-    known = _ranks_by_member(group)
+    if group.ranks:
+        heard = set(_ranks(group.standings))
+        places = {place for place, rank in enumerate(group.ranks) if rank in heard}
+        return [group.ranks[place] for place in silent(places, group.size)]
+    pairs = ((standing.member, standing.rank) for standing in group.standings)
+    known = {member: rank for member, rank in pairs if member is not None and rank is not None}
     whole_job = all(member == rank for member, rank in known.items())
     members = silent(known.keys(), group.size, at_least=ranks_seen * whole_job)
     if not members:
         return []
+    # A group's ranks are nearly always evenly spaced.
     low, high = min(known), max(known)
     step = (known[high] - known[low]) // (high - low)
     start = known[low] - low * step
     regular = start >= 0 and step > 0 and all(start + m * step == r for m, r in known.items())
     return [start + member * step for member in members] if regular else []
-
-
-def _ranks_by_member(group: Group) -> dict[int, int]:
-    pairs = ((standing.member, standing.rank) for standing in group.standings)
-    if known := {member: rank for member, rank in pairs if member is not None and rank is not None}:
-        return known
-    # A recorder knows global ranks only, and its group's first and last.
-    calls = (call for standing in group.standings for call in standing.calls.values())
-    call = next((call for call in calls if "first_rank" in call.values), None)
-    if not call or not group.size:
-        return {}
-    first, last = call.integer("first_rank") or 0, call.integer("last_rank") or 0
-    step = max(1, (last - first) // max(1, group.size - 1))
-    return {(rank - first) // step: rank for rank in _ranks(group.standings) if rank >= first}
 
 
 def _unnumbered(log: Log, events: list[Event]) -> list[Holdup]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from hangdog.diagnosis import rank_advice
+from hangdog.diagnosis.logs.echoes import timeouts
 from hangdog.diagnosis.logs.holdups import Holdup, read_holdups
 from hangdog.diagnosis.logs.log import MOST_LISTED, Log, quoted, ranks_of
 from hangdog.diagnosis.logs.startup import unfinished
@@ -80,32 +81,32 @@ def _crossed(holdups: list[Holdup]) -> Finding:
 
 
 def _blameless(log: Log, holdups: list[Holdup]) -> Finding:
-    first = max(holdups, key=lambda holdup: len(holdup.waiting))
+    first = max(holdups, key=lambda holdup: (bool(holdup.missing), len(holdup.waiting)))
     who = rank_label(first.waiting) if first.waiting else "a rank"
-    cause: Cause = "collective-missing-rank"
-    if all(holdup.everyone for holdup in holdups):
-        cause, ending = "gpu-kernel-stuck", "none is missing"
-    else:
-        ending = "the evidence does not show for whom"
+    everyone = all(holdup.everyone for holdup in holdups)
+    cause: Cause = "gpu-kernel-stuck" if everyone else "collective-missing-rank"
+    ending = "none is missing" if everyone else "the evidence does not show who is at fault"
+    if not everyone:
         log.case.gaps.append(COLLECT)
-    told = [event for event in log.of("collective-status") if "reporter" in event.values]
-    idle = ranks_of(e for e in told if e.integer("launched") == e.integer("completed"))
     # A recorder that was dumped at any moment shows some collective under way.
-    dumped_only = not log.of(
-        "collective-timeout", "collective-status", "hccl-error", "ascend-error"
-    )
+    timed_out = timeouts(log)
     return Finding(
         cause=cause,
-        state="unknown" if dumped_only and cause != "gpu-kernel-stuck" else "stall",
+        state="stall" if timed_out or everyone or first.missing else "unknown",
         evidence="inferred",
         summary=f"{who} waited in {first.what}, and {ending}",
-        details=[
-            *quoted(first.events),
-            "A rank that reports a timeout is usually a victim.",
-            *[f"With nothing pending in the default group: {rank_label(idle)}"] * bool(idle),
-        ],
+        details=[*quoted(first.events), *_hints(log, first)],
         advice=rank_advice.ADVICE[cause],
     )
+
+
+def _hints(log: Log, holdup: Holdup) -> Iterator[str]:
+    yield "A rank that waits is usually a victim."
+    if holdup.missing:
+        yield f"Behind in that group, but waiting too: {rank_label(holdup.missing)}"
+    told = [event for event in log.of("collective-status") if "reporter" in event.values]
+    if idle := ranks_of(e for e in told if e.integer("launched") == e.integer("completed")):
+        yield f"With nothing pending in the default group: {rank_label(idle)}"
 
 
 def _chain(holdups: list[Holdup]) -> list[Link]:

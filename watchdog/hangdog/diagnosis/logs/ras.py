@@ -22,9 +22,7 @@ def answers(log: Log) -> list[list[Event]]:
     found: defaultdict[object, list[Event]] = defaultdict(list)
     for event in log.events:
         if event.kind in ("ras-status", "launch-count", "peer-silent"):
-            # An answer that was not read from a file has no line numbers, and one time.
-            asked = None if event.line else event.time
-            found[event.source, event.integer("query"), asked].append(event)
+            found[event.source, event.integer("query")].append(event)
     return list(found.values())
 
 

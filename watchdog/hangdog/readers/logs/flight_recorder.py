@@ -1,5 +1,6 @@
 """PyTorch's flight recorder: one rank's last collectives, as a pickle or as JSON."""
 
+import re
 from collections import defaultdict
 from typing import Annotated, Any
 
@@ -13,6 +14,7 @@ from hangdog.secrets import mask_text
 MAX_BYTES = 64 << 20
 _CALLS_KEPT = 4  # of each group, up to its first unfinished one
 _MAX_GROUPS = 256
+_MAX_RUNS = 64
 _MARKS = (b"pg_config", b"pg_status", b"collective_seq_id", b"profiling_name")
 
 _Name = Annotated[str, Meta(max_length=200)]
@@ -57,8 +59,13 @@ def recognises(head: bytes) -> bool:
 
 
 def read(data: bytes, source: str, rank: int | None) -> list[Event]:
-    """A dump does not say whose it is, so `rank` has to come from the file's name."""
+    """A dump does not say whose it is, so its name must: PyTorch ends that with the rank."""
     from hangdog.readers.logs.unpickle import extract
+
+    if rank is None and (
+        number := re.search(r"(?<![a-zA-Z\d])(\d{1,6})(?:\.[a-z]{1,6}){0,2}$", source)
+    ):
+        rank = int(number[1])
 
     def events_of(dump: _Dump) -> list[Event]:
         return _events(dump, source, dump.rank if rank is None else rank)
@@ -81,23 +88,28 @@ def _events(dump: _Dump, source: str, rank: int | None) -> list[Event]:
     for entry in dump.entries:
         name = entry.process_group[0] if entry.process_group else str(entry.pg_id)
         groups[name].append(entry)
-    events = []
+    text = f"A flight recorder with {len(dump.entries)} entries"
+    events = [Event("flight-recorder", text, rank=rank, source=source)]
     for name, entries in list(groups.items())[:_MAX_GROUPS]:
-        config = dump.pg_config.get(name)
-        size = str(config.ranks).count(",") + 1 if config and config.ranks not in ("", "[]") else 0
         for entry in _last_calls(entries):
             values = {"group": name, **_values(entry)}
-            if config and size:
-                values |= _members(str(config.ranks), size)
             text = f"{entry.profiling_name} #{values['seq']} in group {name}: {values['state']}"
             events.append(Event("collective-call", text, values, rank=rank, source=source))
+        if name in dump.pg_config and events[-1].word("group") == name:
+            events[-1].values["members"] = _members(str(dump.pg_config[name].ranks))
     return events
 
 
-def _members(ranks: str, size: int) -> Values:
-    """The first, the last and their number, which for most groups gives them all."""
-    first, last = (ranks.strip("[]").split(",", 1)[0], ranks.strip("[]").rpartition(",")[2])
-    return {"size": size, "first_rank": int(first), "last_rank": int(last)}
+def _members(ranks: str) -> str:
+    """[0, 8, 16, 17] gives "0:17:8 17:18:1": each range's start, stop and step."""
+    runs: list[range] = []
+    for rank in sorted(set(map(int, re.findall(r"\d{1,6}", ranks)))):
+        last = runs[-1] if runs else range(0)
+        if len(last) == 1 or (last and rank == last[-1] + last.step):
+            runs[-1] = range(last.start, rank + 1, rank - last[-1])
+        else:
+            runs.append(range(rank, rank + 1))
+    return " ".join(f"{r.start}:{r.stop}:{r.step}" for r in runs) if len(runs) <= _MAX_RUNS else ""
 
 
 def _last_calls(entries: list[_Entry]) -> list[_Entry]:

@@ -48,7 +48,7 @@ def _load(data: bytes, summarise: Callable[[object], bytes]) -> tuple[int, bytes
         mapped = int(statm.read().split()[0]) * resource.getpagesize()
     room = min(_MAX_MEMORY, _BASE_MEMORY + _MEMORY_PER_BYTE * len(data))
     _limit(resource.RLIMIT_AS, mapped + room)
-    _limit(resource.RLIMIT_CPU, 1 + len(data) // _BYTES_PER_SECOND)
+    _limit(resource.RLIMIT_CPU, 2 + len(data) // _BYTES_PER_SECOND)
     _limit(resource.RLIMIT_CORE, 0)
     try:
         return 0, summarise(_DataOnly(io.BytesIO(data)).load())
