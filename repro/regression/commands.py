@@ -11,8 +11,7 @@ from hangdog.errors import HangdogError
 from hangdog.files import write_atomically
 from repro.regression import stored
 from repro.regression.folder import RunFolder, lock, refuse_foreign
-from repro.regression.host import Host
-from repro.regression.resume import choose_run, new_manifest
+from repro.regression.resume import check_host, choose_run, new_manifest
 from repro.regression.run_text import fleet_text, run_text
 from repro.regression.runner import Runner, remaining
 from repro.regression.settings import DURATION, from_options, read_value
@@ -26,7 +25,7 @@ _Item = TypeVar("_Item")
 def run(args: argparse.Namespace) -> int:
     settings = from_options(args)
     with RunFolder(args.out) as folder:
-        host = Host(settings)
+        host = check_host(settings, folder)
         new = new_manifest(settings, host, args.node)
         manifest, set_aside = choose_run(folder, new, again=args.again)
         trials = remaining(manifest, stored.read_records(folder.path, manifest))

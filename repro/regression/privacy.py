@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -60,14 +61,23 @@ def _source_root() -> str:
     return os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
 
-def _secrets_of(command: str) -> list[str]:
-    try:
-        words = shlex.split(command)
-    except ValueError:  # an odd quote, as in a comment or a here-document
-        words = command.split()
-    secrets = set()
-    for word, masked in zip(words, mask_command(words), strict=True):
-        pattern = "(.+?)".join(map(re.escape, masked.split(MASK)))
-        if word != masked and (match := re.fullmatch(pattern, word, re.DOTALL)):
-            secrets.update(match.groups())
+def _secrets_of(line: str) -> list[str]:
+    secrets: set[str] = set()
+    for words in _simple_commands(line):
+        for word, masked in zip(words, mask_command(words), strict=True):
+            pattern = "(.+?)".join(map(re.escape, masked.split(MASK)))
+            if word != masked and (match := re.fullmatch(pattern, word, re.DOTALL)):
+                secrets.update(match.groups())
     return sorted((s for s in secrets if len(s) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+
+def _simple_commands(line: str) -> list[list[str]]:
+    """The words between the shell's operators."""
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        words = list(lexer)
+    except ValueError:  # an odd quote, as in a comment or a here-document
+        words = line.split()
+    runs = groupby(words, lambda word: bool(word.strip(lexer.punctuation_chars)))
+    return [list(run) for is_word, run in runs if is_word]

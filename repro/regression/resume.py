@@ -18,6 +18,18 @@ from repro.trial import notes_for
 RETRY_SECONDS = 3600
 
 
+def check_host(settings: Settings, folder: RunFolder) -> Host:
+    """If the machine is unfit tonight, `compare` must not find last night's run and pass it."""
+    try:
+        return Host(settings)
+    except HangdogError as error:
+        old = folder.current() if folder.path.exists() else None
+        if not (old and old.driver == settings.driver and _is_over(old)):
+            raise
+        kept = f"The run of {moment(old.started)} is over. It is kept in {folder.set_aside(old)}."
+        raise HangdogError(error.cause, f"{error.remedy or ''}\n{kept}".strip()) from None
+
+
 def new_manifest(settings: Settings, host: Host, node: str | None) -> Manifest:
     cells, left_out = plan_cells(settings, host.gpus)
     notes = notes_for(settings.driver, any(cell.gpus == 1 for cell in cells)) + left_out
@@ -73,5 +85,8 @@ def _reason_to_start_anew(old: Manifest, new: Manifest) -> str:
         return f"was made by hangdog {old.hangdog}"
     if old.ending == "error":
         return "ended in an error"
-    is_over = old.ended is not None and not 0 <= new.started - old.ended < RETRY_SECONDS
-    return "is over" if is_over and new.trials <= old.trials else ""
+    return "is over" if _is_over(old) and new.trials <= old.trials else ""
+
+
+def _is_over(manifest: Manifest) -> bool:
+    return manifest.ended is not None and not 0 <= time.time() - manifest.ended < RETRY_SECONDS

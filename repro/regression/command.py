@@ -1,0 +1,115 @@
+"""One cold start of the user's own command, under the sidecar's watching loop."""
+
+import contextlib
+import tempfile
+import time
+
+from hangdog.capture import access
+from hangdog.errors import HangdogError
+from hangdog.model.report import Report
+from hangdog.sidecar.settings import Limits
+from hangdog.sidecar.settings import Settings as WatchSettings
+from hangdog.sidecar.targets import Targets
+from hangdog.sidecar.watcher import Fault, Stalled, Watcher
+from repro.drivers import simulator_environment
+from repro.regression.host import Host
+from repro.regression.kept import Kept, manner_of_exit
+from repro.regression.model import Record
+from repro.regression.probe import Probe
+from repro.regression.settings import Settings
+from repro.trial import Outcome, notes_for
+from repro.watch import PATIENCE_SECONDS
+
+TIMEOUT_SECONDS = 3600.0  # past the time that the sidecar grants a server to start
+_STALL_SECONDS = 1.5
+_POLL_SECONDS = 0.02
+_PRECHECK_SECONDS = 5.0
+
+
+def cold_start(settings: Settings, host: Host, record: Record) -> Report | None:
+    """Fills in the record, and gives the report of a hang."""
+    assert settings.command
+    began, timeout = time.monotonic(), settings.timeout or TIMEOUT_SECONDS
+    with contextlib.ExitStack() as stack:
+        variables, probe = {}, None
+        if settings.driver != "real":
+            state = stack.enter_context(tempfile.TemporaryDirectory(prefix="hangdog-sim-"))
+            variables = simulator_environment(settings.driver, host.gpus, state)
+        if settings.probe:
+            probe = Probe(settings.probe, variables, timeout)
+            stack.callback(probe.close)
+            _refuse_an_early_success(probe)
+        command = stack.enter_context(Kept(settings.command, variables))
+        started = time.monotonic()
+        access.check(command.keeper_pid)
+        watching = WatchSettings(_limits(settings), device_environment=variables)
+        watcher = stack.enter_context(Watcher(Targets([command.pid]), watching))
+        attempt = _Attempt(command, probe, watcher, settings)
+        record.outcome, record.detail = attempt.follow(timeout)
+        if record.outcome == "clean":
+            record.startup = round(time.monotonic() - started, 4)
+    record.total = round(time.monotonic() - began, 4)
+    if record.outcome == "hang" and attempt.report:
+        attempt.report.notes[:0] = notes_for(settings.driver, one_gpu=False)
+        return attempt.report
+    return None
+
+
+def _limits(settings: Settings) -> Limits:
+    if (limit := settings.fail_after) is None:
+        return Limits(stall=_STALL_SECONDS)
+    return Limits(stall=min(_STALL_SECONDS, limit), fail_after=limit, startup_timeout=limit)
+
+
+def _refuse_an_early_success(probe: Probe) -> None:
+    deadline = time.monotonic() + _PRECHECK_SECONDS
+    while not probe.failures and time.monotonic() < deadline:
+        if probe.has_succeeded():
+            raise HangdogError(
+                "the probe succeeds before the command has started, so it would prove nothing",
+                "Stop the server that answers it, or probe something that only a new one can do.",
+            )
+        time.sleep(_POLL_SECONDS)
+
+
+class _Attempt:
+    def __init__(self, command: Kept, probe: Probe | None, watcher: Watcher, settings: Settings):
+        self.report: Report | None = None  # of the stall that is going on
+        self._command, self._probe, self._watcher = command, probe, watcher
+        self._deadlock_limit = settings.fail_after or PATIENCE_SECONDS
+        self._fault = ""
+
+    def follow(self, timeout: float) -> tuple[Outcome, str]:
+        deadline = time.monotonic() + timeout
+        while (status := self._command.exit_status(_POLL_SECONDS)) is None:
+            if self._probe and self._probe.has_succeeded():
+                return "clean", ""
+            if verdict := self._watch():
+                return verdict
+            if time.monotonic() >= deadline:
+                return "inconclusive", f"not done after {timeout:g} s, and {self._doubt()}"
+        if status == 0 and not self._probe:
+            return "clean", ""
+        early = " before its probe succeeded" * bool(self._probe)
+        text = f"the command {manner_of_exit(status)}{early}\n{self._command.last_output()}"
+        return "error", text.strip()
+
+    def _watch(self) -> tuple[Outcome, str] | None:
+        for notice in self._watcher.step():
+            if isinstance(notice, Stalled):
+                self.report = notice.report
+            elif isinstance(notice, Fault):
+                self._fault = f"the watchdog failed: {notice.error!r}"
+        if not (stall := self._watcher.stall) or not self.report:
+            self.report = None
+            return None
+        if faults := [f.summary for f in self.report.findings if f.cause == "gpu-fault"]:
+            return "error", f"the watchdog says: {faults[0]}"
+        # A verdict here restarts nobody's server, so a deadlock gets the harness's patience.
+        lasting = stall.stuck_looks > 1 and time.monotonic() - stall.since >= self._deadlock_limit
+        return ("hang", "") if stall.hung or (stall.deadlock and lasting) else None
+
+    def _doubt(self) -> str:
+        if self.report and self.report.findings:
+            return f"the watchdog says {self.report.state}: {self.report.findings[0].summary}"
+        return self._fault or "the watchdog saw no hang; a server that is to stay up needs --probe"

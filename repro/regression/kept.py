@@ -1,0 +1,74 @@
+"""A shell command under a keeper, from its start to the certainty that it is gone."""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+
+from hangdog.errors import HangdogError
+from repro.process import EXIT_SECONDS
+
+_TAIL_BYTES = 1000
+
+
+class Kept:
+    """A context manager. Leaving it raises HangdogError if a process will not die."""
+
+    def __init__(self, command: str, variables: Mapping[str, str]) -> None:
+        with contextlib.ExitStack() as stack:
+            self._output = stack.enter_context(tempfile.TemporaryFile())
+            ours, theirs = os.pipe()
+            self._news = stack.enter_context(open(ours, "rb", buffering=0))
+            with open(theirs, "wb"):
+                arguments = [str(os.getpid()), str(theirs), command]
+                self._keeper = subprocess.Popen(
+                    [sys.executable, "-m", "repro.regression.keeper", *arguments],
+                    env={**os.environ, **variables},
+                    stdin=subprocess.PIPE,
+                    stdout=self._output,
+                    stderr=self._output,
+                    pass_fds=[theirs],
+                    start_new_session=True,  # a signal to our group must leave it to clean up
+                )
+            stack.callback(self._end)
+            self.keeper_pid, self.pid = self._keeper.pid, self._next_number()
+            self._resources = stack.pop_all()
+
+    def exit_status(self, timeout: float) -> int | None:
+        """None if it still runs. It gives a status once."""
+        return self._next_number() if select.select([self._news], [], [], timeout)[0] else None
+
+    def last_output(self) -> str:
+        """Whole lines only: a secret that is cut in two could not be recognised."""
+        start = max(0, os.fstat(self._output.fileno()).st_size - _TAIL_BYTES)
+        text = os.pread(self._output.fileno(), _TAIL_BYTES, start).decode(errors="replace")
+        return (text.partition("\n")[2] if start else text).strip()
+
+    def __enter__(self) -> "Kept":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def _next_number(self) -> int:
+        if not (line := self._news.readline()):
+            raise HangdogError(f"the process that keeps the command died: {self.last_output()}")
+        return int(line)
+
+    def _end(self) -> None:
+        try:
+            self._keeper.communicate(timeout=EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise HangdogError(
+                "a process of the command outlived SIGKILL: it is stuck in a driver, or another "
+                "user's",
+                f"`hangdog dump {self._keeper.pid}` shows where.",
+            ) from None
+
+
+def manner_of_exit(status: int) -> str:
+    return f"died: {signal.strsignal(-status)}" if status < 0 else f"exited with code {status}"

@@ -1,0 +1,48 @@
+"""Asks again and again whether the user's server works, with one question in flight at most."""
+
+import contextlib
+import time
+from collections.abc import Mapping
+
+from hangdog.sidecar.fetch import Request
+from repro.regression.kept import Kept
+
+_PAUSE_SECONDS = 0.2
+
+
+class Probe:
+    """`probe` is a URL that must answer 200, or a shell command that must exit with 0."""
+
+    def __init__(self, probe: str, variables: Mapping[str, str], patience: float) -> None:
+        self.failures = 0
+        self._probe, self._variables, self._patience = probe, variables, patience
+        self._asking: Request | Kept | None = None
+        self._resources = contextlib.ExitStack()
+        self._next = 0.0
+
+    def has_succeeded(self) -> bool:
+        """Never waits for an answer."""
+        if self._asking is None:
+            if time.monotonic() >= self._next:
+                self._asking = self._ask()
+            return False
+        if isinstance(self._asking, Kept):
+            status = self._asking.exit_status(0)
+            ended, succeeded = status is not None, status == 0
+        else:
+            answer = self._asking.answer()
+            ended, succeeded = answer is not None, bool(answer and not answer.fault)
+        if ended:
+            self.close()
+            self.failures += not succeeded
+            self._next = time.monotonic() + _PAUSE_SECONDS
+        return succeeded
+
+    def close(self) -> None:
+        self._asking = None
+        self._resources.close()
+
+    def _ask(self) -> Request | Kept:
+        if self._probe.startswith(("http://", "https://")):
+            return Request(time.monotonic(), self._probe, self._patience, linger=0)
+        return self._resources.enter_context(Kept(self._probe, self._variables))
