@@ -1,4 +1,4 @@
-"""`hangdog dump` beside gdb, eu-stack, py-spy and PyStack, each at its fastest with native names."""
+"""`hangdog dump` beside gdb, eu-stack, py-spy and PyStack, at their fastest with native names."""
 
 import os
 import statistics

@@ -7,7 +7,13 @@ from hangdog.model.threads import Process, Thread
 def ranks_of(*tree):
     """Each item is a parent's index, a title and an environment."""
     processes = [
-        Process(str(i), parent=None if up is None else str(up), command=[title], environment=env)
+        Process(
+            str(i),
+            parent=None if up is None else str(up),
+            name=title,
+            command=[title],
+            environment=env,
+        )
         for i, (up, title, env) in enumerate(tree)
     ]
     label(processes, [])
@@ -43,8 +49,10 @@ def test_a_launcher_is_no_rank_whatever_it_inherited():
     assert ranks_of(*tree) == [None, None, 0, 1]
 
 
-def test_a_batch_script_is_no_rank():
-    assert ranks_of((None, "sh", {"SLURM_JOB_ID": "9", "SLURM_PROCID": "0"})) == [None]
+def test_a_batch_script_and_its_srun_are_no_ranks():
+    script = {"SLURM_JOB_ID": "9", "SLURM_PROCID": "0"}
+    srun = script | {"SLURM_STEP_ID": "0"}
+    assert ranks_of((None, "sh", script), (0, "srun", srun), (1, "srun", srun)) == 3 * [None]
 
 
 def test_a_ranks_compiler_belongs_to_it():

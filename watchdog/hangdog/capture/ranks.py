@@ -24,9 +24,11 @@ def label(processes: Sequence[Process], threads: Sequence[Thread]) -> None:
         thread.rank = ranks.get(thread.process) if own is None else own
 
 
-def _rank(environment: dict[str, str], variable: str) -> int | None:
+def _rank(process: Process, variable: str) -> int | None:
+    environment = process.environment
+    # Slurm calls a batch script task 0, and so does `srun` itself.
     is_batch_script = "SLURM_JOB_ID" in environment and "SLURM_STEP_ID" not in environment
-    if variable == "SLURM_PROCID" and is_batch_script:
+    if variable == "SLURM_PROCID" and (is_batch_script or process.name == "srun"):
         return None
     text = environment.get(variable, "")
     return int(text) if text.isascii() and text.isdigit() and len(text) < 10 else None
@@ -38,7 +40,7 @@ def _from_environment(processes: Sequence[Process]) -> dict[str, int]:
         ranks = {
             process.id: rank
             for process in processes
-            if (rank := _rank(process.environment, variable)) is not None
+            if (rank := _rank(process, variable)) is not None
         }
         if ranks:
             return _without_launchers(ranks, processes)
