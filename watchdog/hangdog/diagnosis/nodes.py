@@ -22,9 +22,7 @@ def find(case: Case) -> Iterator[Finding]:
         evidence="observed",
         summary=f"node{'s' * (len(silent) > 1)} {', '.join(named)}{more} did not answer",
         chain=[Link(node, silent[node], "observed") for node in named],
-        details=[
-            "Ranks there are not in this report; the others may only be waiting for them"
-        ],
+        details=["Ranks there are not in this report; the others may only be waiting for them"],
         advice=[
             f"See what Slurm knows: scontrol show node {','.join(named)}",
             "Read the node's console or kernel log for an Xid, a lack of memory, or a file server "
