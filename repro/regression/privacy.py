@@ -28,7 +28,9 @@ class Scrubber:
     def __init__(self, commands: Iterable[str]) -> None:
         self._secrets = [secret for command in commands for secret in _secrets_of(command)]
         home = os.path.expanduser("~")
-        roots = {*sys.path, os.path.dirname(sys.executable), _source_root()}
+        # Which of the system's libraries was loaded is worth knowing, and is nobody's secret.
+        pythons = [p for p in (sys.prefix, sys.base_prefix) if p not in ("/usr", "/usr/local")]
+        roots = {*sys.path, *pythons, _source_root()}
         self._folders = {**dict.fromkeys(roots, ""), home: "~/"}
         folders = sorted((f for f in self._folders if len(f) > 1), key=len, reverse=True)
         self._paths = re.compile(rf"(?<![\w./~-])({'|'.join(map(re.escape, folders))})/")

@@ -1,0 +1,89 @@
+"""The user's own command as a cell."""
+
+import socket
+import sys
+import uuid
+
+import pytest
+
+from repro.regression.privacy import masked_command
+from tests.regression.support import NIGHTLY, everything_in, records, run_command
+from tests.repro.support import processes_marked
+from tests.support import PROGRAMS, running, wait_until
+
+# A daemon in a session of its own, whose parent is gone, and which ignores SIGTERM.
+DAEMON = "(MARK={mark} setsid sh -c 'trap \"\" TERM; touch {up}; sleep 100' &); "
+AWAIT_DAEMON = "until [ -e {up} ]; do sleep 0.02; done"
+
+
+def server_and_probe(mode):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server = f"{sys.executable} {PROGRAMS}/nightly/server.py {port} {mode} --api-key hunter22"
+    return server, "--probe", f"http://127.0.0.1:{port}/"
+
+
+def outcomes(folder):
+    return [record["outcome"] for record in records(folder)]
+
+
+def test_a_server_that_answers_is_clean_and_is_gone_before_the_next_start(tmp_path):
+    run_command(tmp_path, *server_and_probe("healthy"), trials=2)
+    assert outcomes(tmp_path) == ["clean", "clean"]
+
+
+def test_a_deadlock_on_the_first_request_is_a_hang_with_a_report(tmp_path):
+    run_command(tmp_path, *server_and_probe("deadlock"))
+    (record,) = records(tmp_path)
+    assert record["outcome"] == "hang"
+    assert "DEADLOCK" in (tmp_path / "hangs" / record["signature"] / "report.txt").read_text()
+    assert "hunter22" not in everything_in(tmp_path)
+
+
+def test_a_timeout_alone_is_no_hang(tmp_path):
+    run_command(tmp_path, "sleep 100", "--timeout", "1", "--fail-after", "0.2", code=2)
+    assert outcomes(tmp_path) == ["inconclusive"]
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "words"),
+    [
+        ("kill -SEGV $$", [], "Segmentation fault"),
+        ("TOKEN=hunter22; echo bad $TOKEN; exit 3", [], "code 3\nbad ***"),
+        ("true", ["--probe", "false"], "before its probe succeeded"),
+        ("sleep 100", ["--probe", "true"], "succeeds before the command has started"),
+    ],
+)
+def test_a_crash_or_an_empty_proof_is_an_error(tmp_path, command, options, words):
+    run_command(tmp_path, command, *options, code=2)
+    (record,) = records(tmp_path)
+    assert record["outcome"] == "error" and words in record["detail"]
+
+
+def test_no_daemon_outlives_its_trial(tmp_path):
+    mark = uuid.uuid4().hex
+    run_command(tmp_path / "out", (DAEMON + AWAIT_DAEMON).format(mark=mark, up=tmp_path / "up"))
+    assert not processes_marked(mark)
+
+
+def test_no_daemon_outlives_a_killed_runner(tmp_path):
+    mark = uuid.uuid4().hex
+    command = DAEMON.format(mark=mark, up=tmp_path / "up") + "sleep 100"
+    with running(*NIGHTLY, "run", "--out", tmp_path / "out", "--command", command, ready=None):
+        wait_until((tmp_path / "up").exists, "the daemon")
+        assert processes_marked(mark)
+    wait_until(lambda: not processes_marked(mark), "the daemon's end")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "HF_TOKEN=hunter22 serve model",
+        "serve --api-key 'hunter22 and more' && report model",
+        "cd /srv && curl -u me:hunter22 localhost | serve model",
+        "serve model --db postgres://me:hunter22@db/x # it's odd",
+    ],
+)
+def test_secrets_are_masked_and_the_rest_is_kept(command):
+    masked = masked_command(command)
+    assert "hunter22" not in masked and "more" not in masked and "model" in masked

@@ -1,0 +1,42 @@
+"""Many runs, by driver version."""
+
+import shutil
+
+from repro.regression.history import read_history
+from repro.regression.page import to_html
+from tests.regression.support import BARE, FORMAT_1, made_up_run, nightly, store
+
+
+def test_versions_are_pooled_in_order_and_a_copy_counts_once(tmp_path):
+    nights = [("550.9", 40), ("550.127.05", 40), ("535.54.03", 0), ("535.54.03", 1)]
+    for night, (version, hangs) in enumerate(nights):
+        store(tmp_path / str(night), made_up_run({BARE: hangs}, version=version, night=night))
+    shutil.copytree(tmp_path / "3", tmp_path / "baseline")
+    history = read_history([tmp_path, tmp_path / "0", FORMAT_1])
+    versions = history.versions(simulated=False)
+    assert [(v.label, v.tallies[BARE].answers, len(v.changes)) for v in versions] == [
+        ("535.54.03", 340, 0),
+        ("550.9", 170, 1),
+        ("550.127.05", 170, 0),
+    ]
+    assert [version.label for version in history.versions(simulated=True)] == ["sim"]
+    assert "First version that changed: 550.9<" in to_html(history)
+
+
+def test_a_new_library_under_one_driver_is_another_version(tmp_path):
+    for night, nccl in enumerate(("2.18.5", "2.21.5")):
+        folder = store(tmp_path / nccl, made_up_run({BARE: 0}, night=night))
+        (folder / "nightly.json").write_text(
+            (folder / "nightly.json").read_text().replace("2.18.5", nccl)
+        )
+    labels = [version.label for version in read_history([tmp_path]).versions(simulated=False)]
+    assert labels == ["535.54.03, NCCL 2.18.5", "535.54.03, NCCL 2.21.5"]
+
+
+def test_a_damaged_run_is_named_and_the_rest_is_reported(tmp_path):
+    (tmp_path / "bad").mkdir()
+    (tmp_path / "bad" / "nightly.json").write_text("{")
+    result = nightly("report", FORMAT_1, tmp_path, "--html", tmp_path / "page.html", code=2)
+    page = (tmp_path / "page.html").read_text()
+    assert "is damaged" in result.stderr and "is damaged" in page
+    assert "SIMULATED" in page and "DEADLOCK" in page
