@@ -1,6 +1,7 @@
-"""Writes files that are private to the user and never half there."""
+"""Writes output whole, and files that are private to the user."""
 
 import os
+import sys
 
 
 def private_folder(path: str | os.PathLike[str]) -> None:
@@ -22,3 +23,11 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     except BaseException:
         os.unlink(temporary)
         raise
+
+
+def write_stdout(data: bytes) -> None:
+    """Under PYTHONUNBUFFERED, which most serving images set, one write may take only a part."""
+    rest = memoryview(data)
+    while rest:
+        rest = rest[sys.stdout.buffer.write(rest) :]
+    sys.stdout.buffer.flush()

@@ -7,6 +7,7 @@ import msgspec
 
 from hangdog.capture.procfs import text
 from hangdog.capture.python_stacks import PythonStack
+from hangdog.files import write_stdout
 from hangdog.model.threads import PythonFrame
 
 PATIENCE = 60.0  # seconds
@@ -37,4 +38,4 @@ def _main() -> None:
         codes = reversed([frame.code for frame in thread.frames])
         frames = tuple(PythonFrame(c.scope, c.filename, c.location.lineno or None) for c in codes)
         stacks[thread.tid] = PythonStack(frames, thread.holds_the_gil > 0, None)
-    sys.stdout.buffer.write(msgspec.json.encode(stacks))
+    write_stdout(msgspec.json.encode(stacks))

@@ -3,13 +3,13 @@
 import argparse
 import ipaddress
 import os
-import sys
 
 from hangdog.capture import access
 from hangdog.doctor.examine import examine
 from hangdog.doctor.hccn import Address
 from hangdog.doctor.text import to_text
 from hangdog.errors import HangdogError
+from hangdog.files import write_stdout
 from hangdog.model.events import Event
 from hangdog.render.stored import from_json, to_json
 
@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         access.check(pid)  # says why it cannot be seen
     others = [event for path in args.compare for event in _switches(path)]
     checkup = examine(pid, peers, others, args.libraries)
-    sys.stdout.buffer.write(to_json(checkup) if args.json else to_text(checkup).encode())
+    write_stdout(to_json(checkup) if args.json else to_text(checkup).encode())
     return int(checkup.state == "failed")
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import sys
+
+from hangdog.files import write_stdout
 
 # Not imported at run time: `dump` starts py-spy before it loads the model.
 TYPE_CHECKING = False
@@ -27,12 +28,11 @@ def deliver(report: Report, args: argparse.Namespace) -> int:
         if args.json:
             from hangdog.render.stored import to_json
 
-            sys.stdout.buffer.write(to_json(report))
+            write_stdout(to_json(report))
         else:
             from hangdog.render.text import to_text
 
-            sys.stdout.buffer.write(to_text(report, all_threads=args.all_threads).encode())
-        sys.stdout.flush()
+            write_stdout(to_text(report, all_threads=args.all_threads).encode())
     finally:
         # A closed pipe must not lose the saved copy, nor a full disk the printed one.
         if args.out:
