@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from hangdog.capture import access, arch
+from hangdog.capture import access, arch, procfs
 from hangdog.errors import HangdogError
 
 PTRACE, READ_SEARCH = 1 << 19, 1 << 2
@@ -34,12 +34,17 @@ def test_the_remedy_fits_the_machine(machine, present, absent):
 
 def test_a_kernel_thread_is_refused(monkeypatch):
     # A container shows none, so its line is given here.
-    line = (
-        b"2 (kthreadd) S 0 0 0 0 -1 2129984 0 0 0 0 0 0 0 0 20 0 1 0 0 0 0 18446744073709551615 0"
-    )
+    line = b"2 (kthreadd) S 0 0 0 0 -1 2129984 0 0 0 0 0 0 0 0 20 0 1 0 0 0 0 18446744073709551615 0 0 0 0"
     monkeypatch.setattr(access.procfs, "read_line", lambda _: line)
     with pytest.raises(HangdogError, match=r"pid 2 \(kthreadd\) is a kernel thread"):
         access.check(2)
+
+
+def test_a_32_bit_program_is_refused():
+    stat = procfs.stat("/proc/self")
+    access.require_native(42, stat)
+    with pytest.raises(HangdogError, match="32-bit"):
+        access.require_native(42, stat._replace(stack=0xFFD01230))
 
 
 def test_another_architecture_is_refused(monkeypatch):

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from hangdog.capture import sampler, space
+from hangdog.capture import sampler, space, stacks
 from hangdog.capture.live import Capturer
 from hangdog.collect import collect
 from tests.capture.targets import (
@@ -23,7 +23,7 @@ from tests.capture.targets import (
     traced,
     witness,
 )
-from tests.support import report_of, running, wait_until
+from tests.support import build, report_of, running, wait_until
 
 # Stops a thread over and over, so that a kill is all but sure to land inside a stop.
 STOP_FOR_EVER = """
@@ -154,6 +154,16 @@ def test_a_runner_that_is_already_traced_is_a_gap_that_names_the_tracer():
         f"it is running, and pid {tracer.pid} already traces it"
     ]
     assert by_name(snapshot)["epoll"].frames
+
+
+def test_runners_that_there_is_no_time_for_are_a_gap_but_a_holder_is_still_read(monkeypatch):
+    monkeypatch.setattr(stacks, "_RUNNERS_SECONDS", 0)
+    with witness("clock") as busy, running(build("capture/crowd.c")) as hung:
+        wait_until(lambda: list(status(hung.pid, "State").values()).count("S") == 4, "the waiters")
+        snapshot = capture(busy.pid, hung.pid)
+    [gap] = snapshot.gaps
+    assert f"thread {by_name(snapshot)['clock'].tid} of pid {busy.pid}" in gap
+    assert by_name(snapshot)["rank-2"].frames
 
 
 def test_a_file_that_never_opens_is_a_gap_and_is_not_tried_again(monkeypatch):

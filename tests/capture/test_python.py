@@ -9,7 +9,7 @@ import pytest
 
 from hangdog.capture import pyspy
 from hangdog.capture.live import Capturer
-from tests.capture.targets import by_name, capture
+from tests.capture.targets import await_states, by_name, capture
 from tests.support import PROGRAMS, running, wait_until
 
 PROGRAM = PROGRAMS / "capture/threads.py"
@@ -41,6 +41,19 @@ def test_frames_names_and_the_gil_reach_their_threads_without_py_spy_on_path(tar
         assert "time.sleep" in PROGRAM.read_text().splitlines()[top.line - 1]
         assert snapshot.gaps == []
         assert b"s3cret" not in msgspec.json.encode(snapshot)
+
+
+def test_py_spy_runs_again_only_after_python_code_has(monkeypatch):
+    program = "def first(): input('ready\\n')\ndef second(): input('moved\\n')\nfirst(); second()"
+    with running(sys.executable, "-uc", program) as process, Capturer([process.pid]) as capturer:
+        await_states(process.pid, "S")
+        capturer.snapshot()
+        with monkeypatch.context() as patch:
+            patch.setattr(pyspy, "find_program", lambda: pytest.fail("py-spy ran again"))
+            assert capturer.snapshot().threads[0].python_frames[0].function == "first"
+        print(file=process.stdin, flush=True)
+        process.stdout.readline()
+        assert capturer.snapshot().threads[0].python_frames[0].function == "second"
 
 
 def test_a_variable_that_the_program_set_itself_is_seen(target):

@@ -3,7 +3,7 @@
 import os
 
 from hangdog.capture import procfs
-from hangdog.capture.arch import require_supported
+from hangdog.capture.arch import USE_GDB, require_supported
 from hangdog.errors import HangdogError
 
 _KERNEL_THREAD = 0x200000  # PF_KTHREAD
@@ -27,6 +27,7 @@ def check(pid: int) -> None:
             f"pid {pid} ({stat.name}) is a kernel thread, which has no stack in user space",
             f"Try: sudo cat /proc/{pid}/stack",
         )
+    require_native(pid, stat)
     if pid == os.getpid():
         raise HangdogError(f"pid {pid} is hangdog itself")
     folder = procfs.live_folder(pid)
@@ -41,6 +42,12 @@ def check(pid: int) -> None:
         raise HangdogError(f"no permission to read pid {pid} ({stat.name})", remedy(pid)) from None
     except (FileNotFoundError, ProcessLookupError):
         pass  # that thread has just ended; the capture says what is left
+
+
+def require_native(pid: int, stat: procfs.Stat) -> None:
+    # The address is zero where we may not know it.
+    if 0 < stat.stack < 1 << 32:
+        raise HangdogError(f"pid {pid} ({stat.name}) is a 32-bit program", USE_GDB)
 
 
 def _missing(pid: int) -> HangdogError:

@@ -55,6 +55,7 @@ class X86_64:
 
 ARCH = X86_64
 PAGE = 4096
+USE_GDB = "Try: gdb -p PID -batch -ex 'thread apply all bt' | hangdog analyze -"
 
 _words = ARCH.syscalls.split()
 SYSCALL_NAMES = dict(zip(map(int, _words[::2]), _words[1::2], strict=True))
@@ -66,6 +67,5 @@ def require_supported() -> None:
         raise HangdogError(
             f"processes can be read only on Linux {ARCH.machine}, "
             f"and this is {system.sysname} {system.machine}",
-            "Save the output of `gdb -p PID -batch -ex 'thread apply all bt'` "
-            "and give it to `hangdog analyze`.",
+            USE_GDB,
         )

@@ -4,7 +4,7 @@ import os
 from collections import namedtuple
 
 # `state` is the kernel's letter; `started` is in clock ticks since the boot.
-Stat = namedtuple("Stat", "name state parent flags threads started resident_pages")
+Stat = namedtuple("Stat", "name state parent flags threads started resident_pages stack")
 
 TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
 
@@ -37,8 +37,8 @@ def text(data: bytes) -> str:
 def parse_stat(line: bytes) -> Stat | None:
     # The name may hold spaces and parentheses.
     head, _, tail = line.rpartition(b") ")
-    fields = tail.split(b" ", 22)
-    if len(fields) < 22:
+    fields = tail.split(b" ", 26)
+    if len(fields) < 26:
         return None
     return Stat(
         text(head.partition(b"(")[2]),
@@ -48,6 +48,7 @@ def parse_stat(line: bytes) -> Stat | None:
         int(fields[17]),
         int(fields[19]),
         int(fields[21]),
+        int(fields[25]),
     )
 
 

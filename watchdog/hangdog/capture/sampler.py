@@ -50,20 +50,24 @@ class Sampler:
         processes = {s: describe(s, ids.get(s.stat.parent)) for s in subjects}
         self._choose_targets(subjects)
         self._step(lambda target: target.begin(processes[target.subject]))
-        for subject, target in self._targets.items():
-            if self._spy and target.needs_python():
-                self._spy.start(subject.pid)
+        self._start_spies()
         self._step(Target.read_stacks)
+        self._start_spies()  # again: only its stack shows that a native thread has entered Python
         if self._spy and (outputs := self._spy.finish(time.monotonic() + self._patience)):
             self._step(lambda target: target.take_python(outputs.get(target.pid)))
         self._add_threads(snapshot, processes)
-        self._add_waits(snapshot)
+        snapshot.waits = self._read_waits()
+        holders = {holder for wait in snapshot.waits for holder in wait.holders}
+        if any(not thread.frames and thread.id in holders for thread in snapshot.threads):
+            self._step(lambda target: target.read_holders(holders))
         snapshot.gaps += [gap for target in self._targets.values() for gap in target.gaps()]
         snapshot.notes += [] if SEES_SLEEPERS else [_SLEEPERS_STOPPED]
 
     def _choose_targets(self, subjects: list[Subject]) -> None:
         known = self._targets
-        self._targets = {s: known.pop(s, None) or Target(s, self._images) for s in subjects}
+        self._targets = {
+            s: known.pop(s) if s in known else Target(s, self._images) for s in subjects
+        }
         for target in known.values():
             target.close()
         stuck, self._stuck = self._stuck, {}
@@ -73,7 +77,12 @@ class Sampler:
         self._await(time.monotonic() + self._patience)
         for subject in list(self._targets):
             if all(task.state == "exited" for task in subject.tasks.values()):
-                self._drop(subject, None)
+                self._drop(subject, None).close()
+
+    def _start_spies(self) -> None:
+        for target in self._targets.values():
+            if self._spy and target.needs_python():
+                self._spy.start(target.pid)
 
     def _step(self, action: Callable[[Target], None]) -> None:
         """Do it for each target, one after another unless one is slow."""
@@ -90,16 +99,16 @@ class Sampler:
             if not subject.job.wait(deadline):
                 self._give_up(subject)
             elif error := subject.job.error:
-                self._drop(subject, _explain(error))
+                self._drop(subject, _explain(error)).close()
 
     def _give_up(self, subject: Subject) -> None:
         self._stuck[subject] = subject.job
         self._drop(subject, _STUCK)
 
-    def _drop(self, subject: Subject, reason: str | None) -> None:
-        del self._targets[subject]
+    def _drop(self, subject: Subject, reason: str | None) -> Target:
         if reason:
             self._gaps.append(f"no stacks for pid {subject.pid}: {reason}")
+        return self._targets.pop(subject)
 
     def _add_threads(self, snapshot: Snapshot, processes: dict[Subject, Process]) -> None:
         for subject, process in processes.items():
@@ -112,19 +121,15 @@ class Sampler:
                 snapshot.threads += threads.values()
         ranks.label(snapshot.processes, snapshot.threads)
 
-    def _add_waits(self, snapshot: Snapshot) -> None:
+    def _read_waits(self) -> list[Wait]:
         views, waits = list(self._targets.values()), list[Wait]()
         if self._lock_reader is None or self._lock_reader.wait():
             self._lock_reader = job = Job(lambda: waits.extend(read_waits(views)))
             if job.wait(time.monotonic() + self._patience):
-                if job.error:
-                    self._gaps.append(f"the locks were not read: {job.error!r}")
-                snapshot.waits = waits
-                holders = {holder for wait in waits for holder in wait.holders}
-                if any(not t.frames and t.id in holders for t in snapshot.threads):
-                    self._step(lambda target: target.read_holders(holders))
-                return
+                self._gaps += [f"the locks were not read: {job.error!r}"] if job.error else []
+                return waits
         self._gaps.append("the locks were not read: a process's memory did not answer in time")
+        return []
 
 
 def _explain(error: Exception) -> str | None:

@@ -24,6 +24,8 @@ STEADY_SECONDS = 0.02
 SEES_SLEEPERS = os.path.exists("/proc/self/syscall")
 
 _ATTEMPTS = 3
+_RUNNERS_SECONDS = 1.0  # for all of them: each must get a CPU before it can stop
+_NO_TIME = "there were more running threads than time to stop them"
 _BUSY = "it runs in short bursts, and stopping it could make a system call fail"
 
 
@@ -31,7 +33,7 @@ class StackReader:
     """Serves one sample of one process, and leaves what it finds in each Task."""
 
     def __init__(self, space: AddressSpace, memory: int) -> None:
-        self.gaps: dict[str, list[int]] = {}  # why stacks are missing, and whose
+        self.refused: set[Task] = set()  # those that should have been stopped, and were not
         self._space, self._memory = space, memory
         self._repeats = Repeats()
         self._traces: dict[Task, Trace] = {}
@@ -58,7 +60,7 @@ class StackReader:
     def read_holders(self, tasks: Iterable[Task]) -> None:
         """The holder of a contended lock is worth the small risk of a stop."""
         for task in tasks:
-            if task.truncated == _BUSY and not self._look_again(task):
+            if task.truncated in (_BUSY, _NO_TIME) and not self._look_again(task):
                 self._stop(task)
         self._name()
 
@@ -66,7 +68,11 @@ class StackReader:
         if self._look_again(task):
             return True
         if task.state == "running" and time.monotonic() - task.awake_since >= STEADY_SECONDS:
-            self._stop(task)
+            if time.monotonic() < began + _RUNNERS_SECONDS:
+                self._stop(task)
+            else:
+                task.truncated = _NO_TIME
+                self.refused.add(task)
             return True
         # Whoever still sleeps now and then after this long is left alone.
         last_slept = task.awake_since if task.state == "running" else time.monotonic()
@@ -104,7 +110,8 @@ class StackReader:
     ) -> Trace | None:
         registers = dict(zip(ARCH.syscall_arguments, arguments, strict=False))
         registers[ARCH.sp], registers[ARCH.pc] = stack.base, pc
-        trace, digests = unwind(self._space, stack, registers) if pc else Trace(), ()
+        trace = unwind(self._space, stack, registers) if pc else Trace()
+        digests: tuple[int, ...] = ()
         if self._is_in_cuda(trace):
             digests = frame_digests(self._space, stack, trace, registers)
         else:
@@ -123,7 +130,7 @@ class StackReader:
         except OSError as error:
             task.truncated = _refusal(task, error)
             if error.errno != errno.ESRCH:
-                self.gaps.setdefault(task.truncated, []).append(task.tid)
+                self.refused.add(task)
             return
         task.stops += 1
         if not SEES_SLEEPERS:

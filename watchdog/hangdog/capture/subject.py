@@ -16,9 +16,5 @@ class Subject:
         if self.job is None or self.job.wait():
             self.job = Job(self._scan)
 
-    def has_run(self) -> bool:
-        """Since its stacks were last read."""
-        return not all(task.is_unwound for task in self.tasks.values())
-
     def _scan(self) -> None:
         self.tasks = survey(self.pid, self.tasks, stacks=True)

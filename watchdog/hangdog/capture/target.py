@@ -2,6 +2,7 @@
 
 import os
 import time
+from bisect import insort
 from collections.abc import Collection, Iterator
 
 from hangdog.capture import access, environment, procfs, python_stacks
@@ -15,7 +16,7 @@ from hangdog.capture.subject import Subject
 from hangdog.capture.tasks import Task, is_frozen
 from hangdog.capture.view import Mapping, Syscall
 from hangdog.errors import HangdogError
-from hangdog.model.threads import Process, Thread
+from hangdog.model.threads import Frame, Process, Thread
 from hangdog.secrets import mask_command
 
 _MAX_COMMAND_BYTES = 32 << 10
@@ -96,7 +97,8 @@ class Target:
     def begin(self, process: Process) -> None:
         """The first step of a sample. Raises HangdogError if we may not look."""
         self.process, self._tasks, self._outer_tids = process, self.subject.tasks, None
-        self._has_run = self.subject.has_run()
+        self._ran = [task for task in self._tasks.values() if not task.is_unwound]
+        access.require_native(self.pid, self.subject.stat)
         # Opened for each sample, since after an exec the old descriptor reads nothing.
         self._close_memory()
         self._folder = procfs.live_folder(self.pid) or self._folder
@@ -105,26 +107,30 @@ class Target:
             self._memory = os.open(f"{self._folder}/mem", os.O_RDONLY)
         except PermissionError:
             raise HangdogError("no permission", access.remedy(self.pid)) from None
-        if self._has_run or not self._maps:
+        if self._ran or not self._maps:
             self._maps = procfs.read(f"{self._folder}/maps")
 
     def needs_python(self) -> bool:
-        is_stale = self._has_run or self._python is None
-        return is_stale and (is_interpreter(self.pid) or embeds_python(self._maps))
+        """Whether Python code may have run since py-spy last looked."""
+        if self._python is not None and not any(
+            task.tid in self._python or task.truncated or any(map(_is_python, task.frames))
+            for task in self._ran
+        ):
+            return False
+        self._python = None
+        return is_interpreter(self.pid) or embeds_python(self._maps)
 
     def read_stacks(self) -> None:
         self.space.update(self._maps)
         self._stacks = StackReader(self.space, self._memory)
         self._stacks.read_sleepers(self._tasks.values())
         self._read_environment()
-        self.process.environment, self.process.libraries = (
-            self._environment[1],
-            self.space.libraries,
-        )
+        self.process.environment = self._environment[1]
+        self.process.libraries = self.space.libraries
         self._stacks.read_runners(self._tasks.values())
 
     def take_python(self, output: bytes | None) -> None:
-        """Without new output from py-spy, the process has not run, and the last one stands."""
+        """Without new output from py-spy, no Python code has run, and the last one stands."""
         if output is not None:
             try:
                 self._python, self._python_gap = python_stacks.from_py_spy(output, self), None
@@ -149,7 +155,11 @@ class Target:
     def gaps(self) -> Iterator[str]:
         if self._python_gap:
             yield f"no Python frames for pid {self.pid}: {self._python_gap}"
-        for reason, tids in self._stacks.gaps.items():
+        lacking: dict[str | None, list[int]] = {}
+        for task in self._stacks.refused:
+            if not task.frames:
+                insort(lacking.setdefault(task.truncated, []), task.tid)
+        for reason, tids in lacking.items():
             more = f" and {len(tids) - 1} more" if tids[1:] else ""
             yield f"no stack for thread {tids[0]}{more} of pid {self.pid}: {reason}"
 
@@ -196,6 +206,10 @@ class Target:
         )
         # `map_files` is exact even for a deleted file, but is open only to CAP_SYS_ADMIN.
         return [mapped, *by_name, f"{self._folder}/exe"]
+
+
+def _is_python(frame: Frame) -> bool:
+    return "python" in (frame.module or "") or "PyEval" in (frame.function or "")
 
 
 def _inner_tid(task: Task) -> int:

@@ -30,7 +30,7 @@ _STATES: dict[bytes, ThreadState] = {
 _STAMP = struct.Struct("qQQ")
 _SIGHTING = struct.Struct("qQQ QQQ q72s q c63s")
 # How much of each stack to copy at once. What lies beyond is read later, and checked again.
-_MOST_STACK, _LEAST_STACK, _ALL_STACKS = 16 << 10, 768, 1 << 20
+_MOST_STACK, _BATCH, _BATCH_BYTES = 16 << 10, 1280, 1 << 20
 _scan = declare(
     LIBRARY, "hangdog_scan", c_int64, c_int, c_char_p, c_int64, *[c_char_p] * 2, c_int64
 )
@@ -81,23 +81,24 @@ def survey(pid: int, known: dict[int, Task], *, stacks: bool = False) -> dict[in
 
 def refresh(pid: int, tasks: dict[int, Task], *, stacks: bool = True) -> None:
     """Read the threads again, except those that have slept all along."""
-    size = (
-        max(_LEAST_STACK, min(_ALL_STACKS // (len(tasks) or 1) & ~7, _MOST_STACK)) if stacks else 0
-    )
     try:
         folder = os.open(f"/proc/{pid}/task", os.O_RDONLY)
     except OSError:
         for task in tasks.values():
             task.is_gone = True
         return
-    sightings = ctypes.create_string_buffer(len(tasks) * _SIGHTING.size)
-    copies = ctypes.create_string_buffer(len(tasks) * size)
-    known = b"".join([task.known for task in tasks.values()])
-    count = _scan(folder, known, len(tasks), sightings, copies, size)
+    known = [task.known for task in tasks.values()]
+    batch = min(len(known), _BATCH) or 1
+    size = min(_BATCH_BYTES // batch & ~7, _MOST_STACK) if stacks else 0
+    sightings = ctypes.create_string_buffer(batch * _SIGHTING.size)
+    copies = ctypes.create_string_buffer(batch * size)
+    for start in range(0, len(known), batch):
+        part = known[start : start + batch]
+        count = _scan(folder, b"".join(part), len(part), sightings, copies, size)
+        records, copied = memoryview(sightings)[: count * _SIGHTING.size], memoryview(copies)
+        for index, sighting in enumerate(_SIGHTING.iter_unpack(records)):
+            _update(tasks[sighting[0]], sighting, copied[index * size : (index + 1) * size])
     os.close(folder)
-    records, copied = memoryview(sightings)[: count * _SIGHTING.size], memoryview(copies)
-    for index, sighting in enumerate(_SIGHTING.iter_unpack(records)):
-        _update(tasks[sighting[0]], sighting, copied[index * size : (index + 1) * size])
 
 
 def _update(task: Task, sighting: Sequence[Any], stack: memoryview) -> None:
