@@ -23,6 +23,8 @@ PREFIXES = {
     "sglang": "[2025-10-29 11:25:58 TP{rank}] ",
     "journald": "Oct 29 11:25:58 gpu-a python[70{rank}]: ",
     "mpirun": "[1,{rank}]<stdout>:",
+    "mpich": "[{rank}] ",
+    "vllm-old": "(VllmWorker rank={rank} pid=25{rank}) ",
     "srun": " {rank}: ",
     "pdsh": "node0{rank}: ",
     "stacked": "2025-10-29T11:25:58.123Z web-1  | (RayWorkerWrapper pid=9{rank}) [rank{rank}]: ",
@@ -101,6 +103,9 @@ ALONE = {
     "wrapped-and-quoted": lambda lines, random: [f"> {x}" for x in wrapped(lines, random)],
     "wrapped-and-trimmed": lambda lines, random: [x.rstrip() for x in wrapped(lines, random)],
     "prose": _with_prose,
+    "links": lambda lines, _: [
+        re.sub(r"\w+\.(so|py)", r"[\g<0>](http://\g<0>/)", x) for x in lines
+    ],
     "timestamps": lambda lines, _: prefixed(lines, "2025-10-29T11:25:58.123456789Z "),
     "docker-json": lambda lines, _: [json.dumps({"log": f"{line}\n"}) for line in lines],
 }
@@ -109,6 +114,11 @@ ALONE = {
 def _pager_inside(line, random):
     cut = random.randrange(6, len(line) - 1)
     return [line[:cut] + random.choice(PAGERS) + random.choice(["", "c"]), line[cut:]]
+
+
+def _cut_in_a_word(line, random):
+    cut = random.choice([m.end() for m in re.finditer(r"\w(?=\w{3})", line[8:])]) + 8
+    return [line[:cut], line[cut:]]
 
 
 def _continued(line, _):
@@ -134,6 +144,7 @@ GDB = {
     "pager-before": _at_frames(lambda line, random: [random.choice(PAGERS) + line]),
     "pager-after": _at_frames(lambda line, random: [line + random.choice(PAGERS)]),
     "pager-inside": _at_frames(_pager_inside),
+    "cut-anywhere": _at_frames(_cut_in_a_word),
     "continued": _at_frames(_continued, 0.6),
     "pager-in-continued": _at_frames(
         lambda x, _: f"\n{PAGERS[0]}\n".join(_continued(x, _)).split("\n")
@@ -146,6 +157,9 @@ GDB = {
     "single-spaced": lambda lines, _: [re.sub(" +", " ", line) for line in lines],
     "bold": _at_frames(lambda line, _: [f"**{line}**"]),
     "strays": _strays,
+    "at-a-library": lambda lines, _: [line.replace(") from /", ") at /") for line in lines],
+    "run-together": lambda lines, _: [" ".join(x for x in lines if not x.startswith("["))],
+    "unknown-prefix": lambda lines, _: prefixed(lines, "job.cc(12) DEBUG >> "),
     "lwp-headers": lambda lines, _: [
         re.sub(r"Thread 0x\w+ \((LWP \d+)\)", r"\1", x) for x in lines
     ],

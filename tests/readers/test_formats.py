@@ -87,7 +87,7 @@ def test_py_bt_adds_python_frames_to_gdbs_thread():
 
 
 def test_systemds_form_of_a_stack():
-    text = "Stack trace of thread 77:\n#0  0x7f10 raise (libc.so.6 + 0x3c)\n#1  0xa020 n/a (app)\n"
+    text = "Stack trace of thread 77:\n#0  0x00007f10 raise (libc.so.6)\n#1  0x0000a020 n/a (app)\n"
     assert frames_of(text) == (
         Frame("raise", "libc.so.6", None, 0x7F10),
         Frame(None, "app", None, 0xA020),
@@ -103,6 +103,8 @@ def test_py_spys_text_and_json_agree():
     compact = json.dumps(json.loads(document))
     for text in (document, compact, f"Here:\n```json\n{document}```\n", f"Here:\n{compact}\nbye"):
         assert view(text) == expected
+    assert view("\ufeff" + json.dumps(json.loads(document), sort_keys=True)) == expected
+    assert len(samples_of(document * 3)) == 3
 
 
 def test_py_spys_ids_marks_and_titles():
@@ -121,6 +123,7 @@ def test_py_spys_ids_marks_and_titles():
     "text",
     [
         "    inner (a.py:1)\n    outer (a.py:2)\n",
+        'Thread <pid> (idle) "MainThread"\n  inner      (a.py:1)\n  outer      (a.py:2)\n',
         '  File "a.py", line 1 in inner\n  File "a.py", line 2 in outer\n',
         '(Python) File "a.py", line 2, in outer\n    x()\n(Python) File "a.py", line 1, in inner\n',
         'Traceback (most recent call last):\n  File "a.py", line 2, in outer\n    inner()\n'
@@ -128,7 +131,7 @@ def test_py_spys_ids_marks_and_titles():
         "~~~~ Stack of worker (139872340) ~~~~\n"
         '  File "a.py", line 2, in outer\n  File "a.py", line 1, in inner\n' + "other\n" * 9,
     ],
-    ids=["py-spy", "faulthandler", "pystack", "ctrl-c", "pytest-timeout"],
+    ids=["py-spy", "retyped", "faulthandler", "pystack", "ctrl-c", "pytest-timeout"],
 )
 def test_python_frames_come_innermost_first(text):
     assert frames_of(text) == (PythonFrame("inner", "a.py", 1), PythonFrame("outer", "a.py", 2))

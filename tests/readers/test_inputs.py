@@ -50,6 +50,7 @@ def test_gzip_on_standard_input():
         (b"\x1f\x8b" + b"x" * 100, "damaged"),
         (gzip.compress(b"\n" * (8 << 20)) * 40, "500 times its size"),
         (b"x" * (18 << 20), "line longer than 16 MB"),
+        (fixture("gil.py-spy.json")[:900].encode(), "not the JSON that py-spy writes"),
         (b'{"format": 1, "state": "ok", "threads": [{', "not a whole hangdog report"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

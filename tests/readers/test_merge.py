@@ -74,6 +74,12 @@ def test_ranks_from_titles_with_pipeline_stages_and_a_logger_that_marks_first_li
     assert blamed(analyze(text)) == RANK_2_IS_MISSING
 
 
+def test_the_same_pid_under_two_titles_is_two_processes():
+    text = "".join(py_spy(stack_of(rank), title=f"VLLM::Worker_TP{rank}") for rank in range(4))
+    report = analyze(text, text)
+    assert (len(report.processes), report.state, blamed(report)) == (4, "stall", RANK_2_IS_MISSING)
+
+
 def test_headings_may_name_the_threads_of_one_process():
     stacks = [part.partition("\n")[2] for part in fixture("launch.gdb.txt").split("\n\n")[1:5]]
     report = analyze("".join(f"rank {3 - n}:\n{stack}\n" for n, stack in enumerate(stacks)))
@@ -123,6 +129,13 @@ def test_two_tools_complete_each_other_and_are_one_sample():
     native = "Thread 1 (LWP 100):\n#0  0x10 in poll () from /lib/libc.so.6\n#1  0x20 in main ()\n"
     (sample,) = samples_of(py_spy(ELSEWHERE), native)
     assert list(map(functions, sample.threads)) == [["poll", "main", "save", "step"]]
+
+
+def test_a_dump_with_native_frames_is_not_compared_with_one_without():
+    native = py_spy("    poll (libc.so.6)\n" + ELSEWHERE)
+    gdb = "Thread 1 (LWP 100):\n#0  0x10 in __poll () at poll.c:1\n#1  0x20 in main ()\n"
+    assert len(samples_of(py_spy(ELSEWHERE), native, gdb)) == 1
+    assert [thread.motion for thread in analyze(native, gdb, native).threads] == ["still"]
 
 
 def test_processes_one_after_another_are_told_apart_by_their_main_threads():

@@ -56,4 +56,5 @@ def _tidy(block: bytes) -> bytes:
 
 def _is_paste(head: bytes) -> bool:
     text = head.decode(errors="replace")
-    return "-Type <" in text or markup.is_mostly_quoted(text) or unwrap(text) is not text
+    is_wrapped_dump = "\n#1 " in text and unwrap(text) is not text
+    return is_wrapped_dump or "-Type <" in text or markup.is_mostly_quoted(text)

@@ -1,6 +1,7 @@
 """Reads any mix of files. One that cannot be read becomes a gap, and the rest are still used."""
 
 import os
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
@@ -78,7 +79,7 @@ class Evidence:
         with inputs.opened(path) as file:
             rest = inputs.chunks(file)
             first = next(rest, b"")
-            kind, chunks = kind_of(first[:HEAD]), chain([first], rest)
+            kind, chunks = kind_of(first[:HEAD].removeprefix(BOM_UTF8)), chain([first], rest)
             if kind == "core":
                 self._cores.append(self._core(path))
                 return
@@ -86,13 +87,22 @@ class Evidence:
             if kind == "text":
                 self._read_text(chunks, origin)
                 return
-            data = _whole(chunks)
+            data = _whole(chunks).removeprefix(BOM_UTF8)
         if kind == "report":
             self._reports.append(self._read_report(data))
         elif kind == "flight-recorder":
             self._events += flight_recorder.read(data, name, rank)
-        elif not pyspy_json.read_document(data, Collector(self._job.add, origin)):
-            self._read_text(iter([data]), origin)
+        else:
+            self._read_py_spy(data, origin)
+
+    def _read_py_spy(self, data: bytes, origin: Line) -> None:
+        try:
+            pyspy_json.read_document(data, Collector(self._job.add, origin))
+        except HangdogError:
+            dumps = self._job.dumps
+            self._read_text(iter([data]), origin)  # it may be several, one after another
+            if self._job.dumps == dumps:
+                raise
 
     def _core(self, path: str) -> Snapshot:
         if path != inputs.STANDARD_INPUT and os.path.isfile(path):

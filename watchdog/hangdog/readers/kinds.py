@@ -25,7 +25,7 @@ _FOREIGN = (
 )
 _CONTROLS = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1b"))
 _REPORT = re.compile(rb'\s*\{\s*"(?:format"\s*:\s*\d+\s*,\s*"state|devices"\s*:.*"findings)"', re.S)
-_PY_SPY = re.compile(rb'\s*\[\s*\{\s*"(?:pid|active)"\s*:')
+_PY_SPY = re.compile(rb'\s*\[\s*\{.*"(?:owns_gil|short_filename)"\s*:', re.S)
 
 
 def kind_of(head: bytes) -> Kind:

@@ -12,6 +12,8 @@ _COLOUR = re.compile(
 _QUOTE = re.compile(r"(?m)^ {0,3}(?:(?:>|&gt;)(?: |$|(?=[>#`\[])))+")
 _TICKS = re.compile(r"(?m)^[ \t]{0,8}(?:```[a-z]{0,12}$|`+)|(?<!`)`+(?= {0,4}$)")
 _TAGS = re.compile(r"</?(?:details|summary|pre|code|p|br) ?/?>")
+# Editors make a link of whatever looks like a domain: libcuda.so, or train.py.
+_LINK = re.compile(r"\[([\w.+-]{1,100})\]\(https?://[^\s)]{1,200}\)")
 _PAGER = re.compile(
     r"---?Type <(?:RET|return)> (?:for more, q to quit, c to continue without paging--"
     r"|to continue, or q <return> to quit---)(?:[cq]? ?\n)?"
@@ -31,6 +33,8 @@ def without_markdown(text: str) -> str:
     """The lines without quotation marks, fences, backticks and HTML."""
     if ">" in text or "&gt;" in text:
         text = _TAGS.sub("", _QUOTE.sub("", text))
+    if "](http" in text:
+        text = _LINK.sub(r"\1", text)
     if "`" in text:
         text = _TICKS.sub("", text)
     for entity, character in (("&lt;", "<"), ("&gt;", ">"), ("&quot;", '"'), ("\xa0", " ")):

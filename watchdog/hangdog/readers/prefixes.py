@@ -8,7 +8,7 @@ import msgspec
 
 from hangdog.readers.lines import Line
 from hangdog.readers.markup import without_colours
-from hangdog.readers.names import rank_in_title
+from hangdog.readers.names import rank_in_name
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTH = "|".join(_MONTHS)
@@ -21,10 +21,11 @@ _FORMS = (
     r"\[rank(?P<rank>\d{1,7})\]:",  # torch.distributed
     r"\[(?:default|trainer|worker)(?P<local>\d{1,4})\]:",  # torchrun --tee
     r"\[\d{1,9},(?P<mpi>\d{1,7})\] ?<std(?:out|err)>:",  # mpirun --tag-output
+    r"\[(?P<mpich>\d{1,7})\](?= |$)",  # mpiexec -prepend-rank
     r" {0,6}(?P<task>\d{1,7}):(?= |$)",  # srun -l
     # vLLM and Ray
-    r"\((?P<title>[A-Za-z][^()\n]{0,99}?),? pid=(?P<pid>\d{1,9})(?:, ip=(?P<ip>[\w.:]{1,45}))?\)",
-    r"\(pid=(?P<ray>\d{1,9})(?:, ip=(?P<ray_ip>[\w.:]{1,45}))?\)",
+    r"\((?P<title>[A-Za-z][^()\n]{0,99}?),? pid=(?P<pid>\d{1,9})(?:, ip=(?P<ip>[\w.:-]{1,99}))?\)",
+    r"\(pid=(?P<ray>\d{1,9})(?:, ip=(?P<ray_ip>[\w.:-]{1,99}))?\)",
     rf"{_LEVEL} \d\d-\d\d {_CLOCK}(?: \[?[\w./-]{{1,99}}:\d{{1,6}}\])?",  # vLLM
     rf"\[{_STAMP}(?P<axes>(?: [A-Z_]{{2,8}}\d{{1,6}}){{0,6}})\]",  # SGLang
     # glog, as PyTorch and absl write it
@@ -96,8 +97,8 @@ def _writer(groups: tuple[str | None, ...]) -> tuple[int | None, str | None, int
     seen = {name: groups[i - 1] or "" for name, i in _PREFIX.groupindex.items()}
     host = seen["ip"] or seen["ray_ip"] or seen["pod"] or seen["host"] or seen["shell"]
     pid = seen["pid"] or seen["ray"] or seen["unit"]
-    rank = int(seen["rank"]) if seen["rank"] else rank_in_title(seen["title"] or seen["axes"])
-    launchers = [number for number in (seen["mpi"], seen["task"], seen["local"]) if number]
+    rank = int(seen["rank"]) if seen["rank"] else rank_in_name(seen["title"] or seen["axes"])
+    launchers = [number for number in map(seen.get, ("mpi", "mpich", "task", "local")) if number]
     # With torchrun under srun, neither of the two numbers is the global rank.
     if rank is None and len(launchers) == 1:
         rank = int(launchers[0])

@@ -16,7 +16,10 @@ _STACK_LINE = re.compile(
     r"\s{0,8}(?:(?:\* )?(?:frame|thread) #\d|(?:Current t|T)hread [\dX]|Process \d|[TP]ID \d"
     r'|Traceback |File "|\((?:gdb|lldb|Python|C)\)|Python v\d|Timeout \(|\[(?:Switching|Inferior))'
 )
-_OTHER_START = re.compile(r"\s{2}|\[[A-Z]\w{0,8}[\] ]|[\w.]{1,80}(?:Error|Exception|Interrupt)\b|$")
+_OTHER_START = re.compile(
+    r"\s{2}|\[[A-Z]\w{0,8}[\] ]|\[?\w{1,32}@[a-z]|[$#] |"
+    r"[\w.]{1,80}(?:Error|Exception|Interrupt)\b|$"
+)
 
 
 def unwrap(text: str) -> str:

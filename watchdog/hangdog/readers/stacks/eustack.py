@@ -2,6 +2,7 @@
 
 import re
 
+from hangdog.readers.stacks import gdb
 from hangdog.readers.stacks.collector import Collector, Format
 from hangdog.readers.stacks.frames import native_frame
 from hangdog.readers.stacks.numbered import Numbered
@@ -13,7 +14,7 @@ _PROCESS = re.compile(r"PID (\d{1,9}) - (?:process|core)")
 _HEADER = re.compile(r"(?:TID|Stack trace of thread) (\d{1,9}):")
 # Unlike gdb, it writes no "in" after the address.
 _FRAME = re.compile(
-    r"(?:[^\w#\s]{1,6} {0,8}){0,2}#(\d{1,6}) +(0x[\da-f]{1,16}|0x\.\.\.)"
+    r"(?:[^\w#\s]{1,6} {0,8}){0,2}#(\d{1,6}) +(0x(?:[\da-f]{8}){1,2}|0x\.\.\.)"
     r"(?: - 1)?(?:$| {1,8}(?! |in\b)(.*))"
 )
 _SYSTEMD = re.compile(r" \(([^ ()]{1,500})(?: \+ 0x[\da-f]{1,16})?\)$")
@@ -29,6 +30,8 @@ class EuStack(Format):
 
     def feed(self, text: str) -> bool:
         if frame := _FRAME.match(text):
+            if frame[1] != "0" and self.out.reading(gdb.TOOL):
+                return False  # gdb's, broken just after its address
             body = _REMARK.split(f" {frame[3] or ''}", 1)[0].rstrip()
             function, _, module = body.partition(" - ")
             if place := _SYSTEMD.search(body):

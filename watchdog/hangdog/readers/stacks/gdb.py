@@ -22,6 +22,10 @@ _HEADER = re.compile(
     rf"(?P<label>[\d.]{{1,12}}) \({_TARGET}"
 )
 _ROW = re.compile(rf"(?P<current>\* +)?(?P<label>[\d.]{{1,12}}) +{_TARGET}")
+_START_WITHIN = re.compile(
+    r" (?=#\d{1,6} {1,4}(?:0x[\da-f]{8,16} in |[\w:]{1,200} \((?:\w{1,80}=|\) at ))"
+    r"|Thread \d{1,6} \((?:Thread 0x|LWP ))"
+)
 _PROMPT = re.compile(r"\((?:cuda-|roc)?gdb\) ?(.*)")
 _MOVES = re.compile(r"(?:up|do|down|f|fr|frame)\b|(?:t|thr|thread) [\d.]+$|$")
 _ATTACH = re.compile(r"Attaching to (?:process |program: \S+, process )(\d{1,9})")
@@ -57,6 +61,11 @@ class Gdb(Format):
         self._stopped = False  # the session goes on, and the process has not run since
 
     def feed(self, text: str) -> bool:
+        # Forums run lines together, and not every prefix is a known one.
+        pieces = _START_WITHIN.split(text) if "#" in text[1:] or "LWP" in text else [text]
+        return sum(map(self._read, pieces)) > 0
+
+    def _read(self, text: str) -> bool:
         if self._pending:
             has_room = self._pieces < MAX_PIECES and len(self._pending) < MAX_FRAME_LENGTH
             if has_room and (joined := continuation(self._pending, text)):

@@ -14,7 +14,12 @@ _ARGUMENTS = re.compile(r" \((?:[\w#@$.]{1,200}=|\.\.\.|…)")
 _NO_ARGUMENTS = re.compile(r" \(\)(?![>,:)])")
 _STRING = re.compile(r"""'\\?"'|"(?:[^"\\]|\\.)*"?""")  # a value, which may look like a place
 _SOURCE = re.compile(r"\) at \S{1,1000}:\d")
-_LIBRARY = re.compile(r" from (\S{1,1000}?\.so\S{0,40})")
+# Some builds of gdb write "at" before a library too.
+_LIBRARY = re.compile(r" (?:from ?|at )(\S{1,1000}?\.so(?![a-z])\S{0,40})")
+# A line's own spaces are gone, so these tell a break between words from one inside a word.
+_BREAKS_AFTER = re.compile(r"(?:,|\b(?:at|from|in|void|bool|int|const|unsigned))$")
+_BREAKS_BEFORE = re.compile(r"(?:at|from|in|const)\b|\((?:\)|\w{1,80}=|\.\.\.)|\?\?|out>")
+_CODE = re.compile(r"::|\w[<(]|\((?:\)|\w{1,80}=)|^\w{0,20} ?in ")
 _STARTS_ANEW = re.compile(r"\(\S{0,6}gdb\)|Thread [\d.]{1,12} \(|\[Switching to")
 
 
@@ -30,12 +35,16 @@ def continuation(frame: str, text: str) -> str | None:
         return frame
     if FRAME.match(text) or _STARTS_ANEW.match(text):
         return None
-    if frame.count("(") > frame.count(")") or frame.endswith((" at", " from", " in")):
-        return f"{frame} {text}"
-    if text.startswith(("at ", "from ", "(")) or text in ("at", "from"):
-        return f"{frame} {text}"
-    cut_in_word = frame + text.partition(" (")[0] if ")" in frame else frame + text
-    return frame + text if is_whole(cut_in_word) else None
+    at_a_space = _BREAKS_AFTER.search(frame[-12:]) or _BREAKS_BEFORE.match(text)
+    joined = f"{frame} {text}" if at_a_space else frame + text
+    if frame.count("(") > frame.count(")") or text.startswith(("at ", "from ")):
+        return joined
+    if "(" not in frame:  # it ends in its address or its function's name
+        unfinished = frame.endswith(" in") or frame.count("<") > frame.count(">")
+        return joined if unfinished or _CODE.search(text) else None
+    if text in ("at", "from") or text.startswith("(") or frame.endswith((" at", " from")):
+        return joined
+    return joined if is_whole(joined) and " (" not in text.replace(" ()", "", 1) else None
 
 
 @lru_cache(maxsize=1024)
@@ -48,7 +57,9 @@ def parse_frame(text: str) -> tuple[int, Frame, str] | None:
     if body.startswith(" <signal handler called>"):
         return number, native_frame("<signal handler called>"), ""
     body = _STRING.sub("", body)
-    library = _LIBRARY.search(body, max(body.rfind(") from "), 0))
+    library = _LIBRARY.search(
+        body, max(body.rfind(") from"), body.rfind(" from "), body.rfind(") at "), 0)
+    )
     arguments = _ARGUMENTS.search(body) or _NO_ARGUMENTS.search(body)
     if arguments:
         function, rest = body[: arguments.start()], body[arguments.start() :]

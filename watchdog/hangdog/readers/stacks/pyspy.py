@@ -15,8 +15,8 @@ PATIENCE = 6  # lines of other text, after which a frame has to be plain to see
 _PROCESS = re.compile(r"Process (\d{1,9}): (.*)")
 _PARENT = re.compile(r"Parent Process (\d{1,9})")
 _HEADER = re.compile(
-    r"Thread (0[xX][\da-fA-F]{1,16}|\d{1,20}|X{3,9}|\.\.\.) \((idle|active)?\+?(gil)?\)"
-    r'(?:: "(.{0,200})")?'
+    r"Thread (?:(0[xX][\da-fA-F]{1,16}|\d{1,20}) |\S{1,20} )?\((?=[iag])(idle|active)?\+?(gil)?\)"
+    r'(?::? "(.{0,200})")?'
 )
 _ARROW = re.compile(r"(?:[-=]{1,4}>|[→>*-]{1,3}) {0,8}")
 _PLACE = re.compile(r" \(([^()\"]{1,1000}?)(?::(\d{1,9}))?\)(?=\*{0,2}$| {1,40}[^\w\s(]| {2})")
@@ -29,7 +29,7 @@ class PySpy(Format):
     PATTERNS = (
         r"Process \S{0,8}\d\S{0,8}: ",
         "Parent Process ",
-        r"Thread \S+ \((idle|active|gil)",
+        r"Thread (\S+ )?\((idle|active|gil)",
         *ALSO_IN_LOGS,
     )
 
@@ -45,7 +45,7 @@ class PySpy(Format):
             return True
         expected = reading and self.wants_next
         if header := _HEADER.match(text):
-            self._thread(*header.groups())
+            self._thread(*header.groups(""))
         elif process := _PROCESS.match(text):
             self.out.begin(TOOL, int(process[1]), process[2])
         elif (parent := _PARENT.match(text)) and (dump := self.out.reading(TOOL)):
@@ -74,11 +74,11 @@ class PySpy(Format):
             return True
         return False
 
-    def _thread(self, label: str, activity: str | None, gil: str | None, name: str | None) -> None:
+    def _thread(self, label: str, activity: str, gil: str, name: str) -> None:
         # A hexadecimal id is the pthread_t, where py-spy could not find the kernel's.
         tid = int(label) if label.isdecimal() and len(label) < 10 else None
-        stack = self.out.thread(TOOL, label.lower() if label[0].isdecimal() else None, tid)
-        describe(stack, name, activity == "active", bool(gil))
+        stack = self.out.thread(TOOL, label.lower() or None, tid)
+        describe(stack, name or None, activity == "active", bool(gil))
 
     def _other_text(self, text: str, reading: bool) -> None:
         """It ends a stack that had no header. In one that had, it is another program's output."""
@@ -111,7 +111,7 @@ def _frame(text: str, expected: bool) -> Frame | PythonFrame | None:
     place = _PLACE.search(text)
     if not place or '"' in text[: place.start()]:
         return None
-    function, file, line = text[: place.start()], place[1], place[2]
+    function, file, line = text[: place.start()].rstrip(), place[1], place[2]
     one_word = bool(_SYMBOL.fullmatch(function))
     if line and _SOURCE.search(file):
         return native_frame(function) if expected else None

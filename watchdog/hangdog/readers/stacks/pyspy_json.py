@@ -1,10 +1,12 @@
 """The output of `py-spy dump --json`, as a whole file or among other text."""
 
+import contextlib
 import re
 from itertools import groupby
 
 import msgspec
 
+from hangdog.errors import HangdogError
 from hangdog.readers.stacks.collector import Collector, Format
 from hangdog.readers.stacks.frames import native_frame, python_frame
 from hangdog.readers.stacks.pyspy import TOOL, add_frame, describe
@@ -32,12 +34,11 @@ class _Thread(msgspec.Struct):
     active: bool = False
 
 
-def read_document(data: bytes | str, out: Collector) -> bool:
-    """False if it is not py-spy's JSON."""
+def read_document(data: bytes | str, out: Collector) -> None:
     try:
         threads = msgspec.json.decode(data, type=list[_Thread])
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return False
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise HangdogError(f"it is not the JSON that py-spy writes: {error}") from None
     for pid, group in groupby(threads, lambda thread: thread.pid):
         out.begin(TOOL, pid)
         for thread in group:
@@ -49,7 +50,6 @@ def read_document(data: bytes | str, out: Collector) -> bool:
                 else:
                     add_frame(stack, python_frame(frame.name, frame.filename, frame.line))
     out.end()
-    return True
 
 
 class PySpyJson(Format):
@@ -73,7 +73,9 @@ class PySpyJson(Format):
 
     def _await_opening(self, text: str) -> bool:
         if _OPENING.match(text):
-            return read_document(text, self.out)
+            self._lines, self.wants_next = [text], True
+            self.close()
+            return True
         if text.startswith('"thread_id":') and _OPENING.match("".join(self._lines)):
             self._lines.append(text)
             self._size, self._depth, self.wants_next = 0, 1, True
@@ -83,5 +85,7 @@ class PySpyJson(Format):
 
     def close(self) -> None:
         if self.wants_next:
-            read_document("".join(self._lines), self.out)
+            # Among other text, this may be another program's JSON.
+            with contextlib.suppress(HangdogError):
+                read_document("".join(self._lines), self.out)
         self._lines, self.wants_next = [], False

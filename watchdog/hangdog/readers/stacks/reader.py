@@ -35,6 +35,7 @@ class _Writer:
         self.out = Collector(deliver, line)
         self.formats = [kind(self.out) for kind in FORMATS]
         self.busy: Format | None = None  # the one that wants the next line
+        self.lines_read = 0  # that were part of a stack
         self._heading_line = 0
 
     def feed(self, line: Line) -> bool:
@@ -72,6 +73,7 @@ class StackReader:
     def feed(self, line: Line) -> None:
         writer = self._writer(line)
         if writer.feed(line):
+            writer.lines_read += 1
             self._opened, self._patience = line.writer, _LINES_TO_WAIT * len(self._writers)
         else:
             self._opened, self._patience = None, self._patience - 1
@@ -87,7 +89,7 @@ class StackReader:
 
     def _writer(self, line: Line) -> _Writer:
         name, opened = line.writer, self._opened
-        if opened and opened.startswith(f"{name} "):
+        if opened and opened.startswith(f"{name} ") and self._writers[opened].lines_read == 1:
             # A logger marks only the first line of a message: the rest of it continues here.
             self._retire(name)
             self._writers[name] = self._writers.pop(opened)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hangdog.model.snapshot import Snapshot
-from hangdog.model.threads import Process, Thread
+from hangdog.model.threads import Library, Process, Thread
 from hangdog.model.titles import rank_in_thread_name, ranks_from_titles
 from hangdog.readers.stacks import nameless
 from hangdog.readers.stacks.dumps import Dump, Stack
@@ -36,8 +36,9 @@ def snapshots(job: Job) -> Iterator[Snapshot]:
 
 
 def _process(subject: Subject, number: int) -> Process:
-    commands = (dump.command for looks in subject.looks.values() for dump in looks)
-    command: list[str] = next(filter(None, commands), [])
+    dumps = [dump for looks in subject.looks.values() for dump in looks]
+    command = next((dump.command for dump in dumps if dump.command), [])
+    modules = {frame.module for dump in dumps for stack in dump.stacks for frame in stack.frames}
     return Process(
         f"p{number}",
         subject.pid,
@@ -45,6 +46,7 @@ def _process(subject: Subject, number: int) -> Process:
         name=command[0].rpartition("/")[2] if command else None,
         rank=subject.rank,
         command=command,
+        libraries=[Library(module) for module in sorted(filter(None, modules))],
     )
 
 

@@ -114,6 +114,7 @@ def _runtime_call(inner: _Call | None, callers: Sequence[Frame]) -> _Call | None
     for name in map(plain_name, callers):
         if name in _GIL or "gil_scoped_acquire" in name:
             return _Call("gil", name)
+    for name in map(plain_name, callers):
         if name.startswith(("PyThread_acquire_lock", "PyParkingLot_")):
             return _Call("python-lock", name.removesuffix("_timed"))
     if callers and plain_name(callers[0]) == "cxa_guard_acquire":
