@@ -3,6 +3,8 @@
 // In Python this was half of a dump of a thousand threads. Here it also runs beside our imports,
 // and is quick enough to catch a thread that wakes every few hundred microseconds.
 
+#include "scan.h"
+
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -54,7 +56,7 @@ static uint64_t number_after(const char *text, const char *key) {
     return found ? strtoull(found + strlen(key), NULL, 10) : 0;
 }
 
-static uint64_t read_switches(int folder, int64_t tid, uint64_t *voluntary) {
+uint64_t hangdog_switches(int folder, int64_t tid, uint64_t *voluntary) {
     char text[16384];
     read_file(folder, tid, "status", text, sizeof text);
     *voluntary = number_after(text, "\nvoluntary_ctxt_switches:");
@@ -69,7 +71,7 @@ static struct stamp read_stamp(int folder, int64_t tid, int schedstat) {
     stamp.wakeups = strtoull(at, &at, 10);
     // Some kernels have no such file, or fill it with zeros.
     uint64_t voluntary;
-    if (!stamp.wakeups) stamp.wakeups = read_switches(folder, tid, &voluntary);
+    if (!stamp.wakeups) stamp.wakeups = hangdog_switches(folder, tid, &voluntary);
     return stamp;
 }
 
@@ -124,7 +126,7 @@ static int look(int folder, struct stamp known, struct sighting *seen, char *sta
             break;
         }
     }
-    if (has_run && seen->state == 'R') read_switches(folder, known.tid, &seen->sleeps);
+    if (has_run && seen->state == 'R') hangdog_switches(folder, known.tid, &seen->sleeps);
     if (schedstat >= 0) close(schedstat);
     return has_run;
 }

@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
@@ -13,6 +14,8 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "scan.h"
 
 enum { EVENT_STOP = 128, RED_ZONE = 128, SPIN_NS = 30000 };
 
@@ -26,6 +29,7 @@ struct request {
     int64_t map_count;
     char *stack;
     int64_t capacity;
+    int64_t sleeps;  // give up with EAGAIN unless it has slept just this often; negative for any
     // Results.
     uint64_t base;  // the address that `stack` was copied from
     int64_t length;
@@ -83,10 +87,21 @@ static int copy(struct request *request) {
     return 0;
 }
 
+// Asked at the last moment: on a busy machine, milliseconds have passed since our caller looked.
+static int has_slept_since(const struct request *request) {
+    uint64_t sleeps;
+    int folder = open("/proc", O_RDONLY | O_CLOEXEC);
+    hangdog_switches(folder, request->tid, &sleeps);
+    close(folder);
+    return sleeps != (uint64_t)request->sleeps;
+}
+
 static int trace(struct request *request) {
     pid_t tid = request->tid;
+    if (request->sleeps >= 0 && has_slept_since(request)) return EAGAIN;
     // Unlike PTRACE_ATTACH, this sends no SIGSTOP, so our death leaves nothing behind.
-    if (ptrace(PTRACE_SEIZE, tid, 0, 0) < 0 || ptrace(PTRACE_INTERRUPT, tid, 0, 0) < 0) return errno;
+    if (ptrace(PTRACE_SEIZE, tid, 0, 0) < 0) return errno;
+    if (ptrace(PTRACE_INTERRUPT, tid, 0, 0) < 0) return errno;
     siginfo_t cause;
     int error = await_stop(tid, request->timeout_ns, &cause);
     if (error) return error;

@@ -34,7 +34,7 @@ def test_the_remedy_fits_the_machine(machine, present, absent):
 
 def test_a_kernel_thread_is_refused(monkeypatch):
     # A container shows none, so its line is given here.
-    line = b"2 (kthreadd) S 0 0 0 0 -1 2129984 0 0 0 0 0 0 0 0 20 0 1 0 0 0 0 18446744073709551615 0 0 0 0"
+    line = b"2 (kthreadd) S 0 0 0 0 -1 2129984" + 40 * b" 0"
     monkeypatch.setattr(access.procfs, "read_line", lambda _: line)
     with pytest.raises(HangdogError, match=r"pid 2 \(kthreadd\) is a kernel thread"):
         access.check(2)

@@ -7,10 +7,11 @@ import subprocess
 import sys
 import threading
 import time
+from array import array
 
 import pytest
 
-from hangdog.capture import sampler, space, stacks
+from hangdog.capture import sampler, space, stacks, stop
 from hangdog.capture.live import Capturer
 from hangdog.collect import collect
 from tests.capture.targets import (
@@ -58,6 +59,17 @@ def test_a_thread_that_keeps_waking_is_read_asleep():
         for _ in range(10):
             wait_until(caught, "the loop's stack")
         assert noticed(process)["interrupted"] == 0
+
+
+def test_a_thread_that_fell_asleep_since_our_last_look_is_spared():
+    with witness("sleepers") as process:
+        tid = by_name(capture(process.pid))["epoll"].tid
+        sleeps = int(status(process.pid, "voluntary_ctxt_switches")[tid])
+        with pytest.raises(BlockingIOError):
+            stop.stop(tid, -1, array("Q"), sleeps - 1)
+        assert noticed(process)["interrupted"] == 0
+        stop.stop(tid, -1, array("Q"), sleeps)  # which shows that the witness would have noticed
+        wait_until(lambda: noticed(process)["interrupted"] == 1, "the EINTR")
 
 
 def test_our_stops_are_left_out_of_the_counters():

@@ -20,6 +20,7 @@ from hangdog.capture.view import Syscall
 # A stop makes `epoll_wait` and a few other calls fail with EINTR. A thread that has not slept for
 # this long is unlikely to enter one in the microseconds that we take.
 STEADY_SECONDS = 0.02
+_STEADY_CPU_NS = 5_000_000  # of real work in that time: waiting for a CPU proves nothing
 # Without this file, as under gVisor, only a stop shows a thread's registers.
 SEES_SLEEPERS = os.path.exists("/proc/self/syscall")
 
@@ -60,23 +61,25 @@ class StackReader:
     def read_holders(self, tasks: Iterable[Task]) -> None:
         """The holder of a contended lock is worth the small risk of a stop."""
         for task in tasks:
-            if task.truncated in (_BUSY, _NO_TIME) and not self._look_again(task):
-                self._stop(task)
+            if task.truncated in (_BUSY, _NO_TIME):
+                any(self._look_again(task) or self._stop(task) for _ in range(_ATTEMPTS))
         self._name()
 
     def _settle(self, task: Task, began: float) -> bool:
+        """False if it is worth another look."""
         if self._look_again(task):
             return True
-        if task.state == "running" and time.monotonic() - task.awake_since >= STEADY_SECONDS:
-            if time.monotonic() < began + _RUNNERS_SECONDS:
-                self._stop(task)
-            else:
-                task.truncated = _NO_TIME
-                self.refused.add(task)
+        now = time.monotonic()
+        is_running = task.state == "running"
+        if (task.awake_since if is_running else now) > began + STEADY_SECONDS / 2:
+            return True  # it still sleeps now and then, so it is left alone
+        if now > began + _RUNNERS_SECONDS:
+            task.truncated = _NO_TIME
+            self.refused.add(task)
             return True
-        # Whoever still sleeps now and then after this long is left alone.
-        last_slept = task.awake_since if task.state == "running" else time.monotonic()
-        return last_slept > began + STEADY_SECONDS / 2
+        has_worked = task.cpu_ns - task.cpu_then_ns >= _STEADY_CPU_NS
+        is_steady = is_running and has_worked and now - task.awake_since >= STEADY_SECONDS
+        return is_steady and self._stop(task)
 
     def _look_again(self, task: Task) -> bool:
         refresh(task.pid, {task.tid: task})
@@ -124,14 +127,18 @@ class StackReader:
         task.digests = digests
         return trace
 
-    def _stop(self, task: Task) -> None:
+    def _stop(self, task: Task) -> bool:
+        """False if it has slept since our last look, and so was spared."""
+        sleeps = (task.sleeps or 0) + task.stops if SEES_SLEEPERS else None
         try:
-            stopped = stop.stop(task.tid, self._memory, self._space.maps.ends)
+            stopped = stop.stop(task.tid, self._memory, self._space.maps.ends, sleeps)
+        except BlockingIOError:
+            return False
         except OSError as error:
             task.truncated = _refusal(task, error)
             if error.errno != errno.ESRCH:
                 self.refused.add(task)
-            return
+            return True
         task.stops += 1
         if not SEES_SLEEPERS:
             task.syscall = stop.interrupted_syscall(stopped.user_registers)
@@ -142,6 +149,7 @@ class StackReader:
         # What lies beyond the copy was read while the thread ran again.
         late = [i for i, start in enumerate(stack.frame_starts) if i and not stack.holds(start - 8)]
         self._traces[task] = replace(trace, inferred=(*trace.inferred, *late))
+        return True
 
     def _is_in_cuda(self, trace: Trace) -> bool:
         if trace not in self._in_cuda:

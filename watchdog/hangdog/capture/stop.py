@@ -23,7 +23,7 @@ _buffer = ctypes.create_string_buffer(_CAPACITY)
 class _Request(ctypes.Structure):
     _fields_ = (
         *((name, c_int64) for name in ("tid", "memory", "timeout_ns", "sp_index", "map_ends")),
-        *((name, c_int64) for name in ("map_count", "stack", "capacity")),
+        *((name, c_int64) for name in ("map_count", "stack", "capacity", "sleeps")),
         ("base", c_uint64),
         ("length", c_int64),
         ("error", c_int64),
@@ -37,8 +37,11 @@ class Stopped(Struct):
     stack: bytes
 
 
-def stop(tid: int, memory: int, map_ends: "array[int]") -> Stopped:
-    """`memory` is an open /proc/PID/mem. Raises OSError; the thread runs on in every case."""
+def stop(tid: int, memory: int, map_ends: "array[int]", sleeps: int | None = None) -> Stopped:
+    """`memory` is an open /proc/PID/mem. Raises OSError; the thread runs on in every case.
+
+    If its count of voluntary switches is no longer `sleeps`, it is left alone: BlockingIOError.
+    """
     request = _Request(
         tid,
         memory,
@@ -47,6 +50,7 @@ def stop(tid: int, memory: int, map_ends: "array[int]") -> Stopped:
         *map_ends.buffer_info(),
         ctypes.addressof(_buffer),
         _CAPACITY,
+        -1 if sleeps is None else sleeps,
     )
     with _one_at_a_time:
         if error := _stop(ctypes.byref(request)):

@@ -117,7 +117,7 @@ class Target:
             for task in self._ran
         ):
             return False
-        self._python = None
+        self._python = self._python_gap = None
         return is_interpreter(self.pid) or embeds_python(self._maps)
 
     def read_stacks(self) -> None:

@@ -45,13 +45,14 @@ class Task:
     is_gone = False
     started = -1
     stamp = b""  # changes whenever the thread has run
-    cpu_ns: int | None = None
+    cpu_ns = 0
     wakeups: int | None = None
     kernel_function: str | None = None
     inner_tid: int | None = None
     stops = 0  # ours, which the kernel counts as the thread's own sleeps and wakeups
     sleeps: int | None = None
-    awake_since = 0.0
+    awake_since = 0.0  # when we first saw that count of sleeps
+    cpu_then_ns = 0
 
     call = b""  # the words of its `syscall` file, while it is off the CPU
     stack_top = b""  # from its stack pointer up, until it is unwound
@@ -119,6 +120,7 @@ def _update(task: Task, sighting: Sequence[Any], stack: memoryview) -> None:
     task.kernel_function = _kernel_function(task) if task.state == "blocked" else None
     if task.state == "running" and sleeps - task.stops != task.sleeps:
         task.sleeps, task.awake_since = sleeps - task.stops, time.monotonic()
+        task.cpu_then_ns = task.cpu_ns
 
 
 def _kernel_function(task: Task) -> str | None:
