@@ -6,7 +6,7 @@ import pytest
 from hangdog.diagnosis.engine import diagnose
 from hangdog.model.snapshot import Snapshot
 from hangdog.model.threads import Process, PythonFrame, Thread
-from hangdog.readers.logs import flight_recorder
+from hangdog.readers.logs import flight_recorder, folding
 from tests.diagnosis.logs.support import (
     closed,
     only_finding,
@@ -177,3 +177,9 @@ def test_a_timeout_settles_what_one_sample_of_stacks_cannot():
     assert report_on(**stacks).state == "unknown"
     finding = only_finding([timeout(0)], **stacks)
     assert (finding.cause, finding.state) == ("jit-file-lock", "stall")
+
+
+def test_ranks_whose_lines_were_dropped_are_not_blamed(monkeypatch):
+    monkeypatch.setattr(folding, "MAX_OF_A_KIND", 99)
+    ranks = [rank for rank in range(100) if rank != 50] + [50]
+    assert verdict([timeout(rank) for rank in ranks]) == (MISSING, [])

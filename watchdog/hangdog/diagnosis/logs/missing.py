@@ -30,6 +30,8 @@ def find(log: Log) -> Iterator[Finding]:
         for holdup in holdups
         if (free := [r for r in holdup.missing if r not in waiting and r not in pairwise])
     ]
+    if log.of("events-dropped"):  # a rank may only seem silent
+        culprits = [holdup for holdup in culprits if holdup.evidence == "observed"]
     if culprits:
         yield _missing(log, [h for h in culprits if h.evidence == "observed"] or culprits)
     elif len(holdups) > 1 and all(_inside(holdup, waiting) for holdup in holdups):

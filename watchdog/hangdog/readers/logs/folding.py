@@ -9,8 +9,8 @@ from hangdog.model.events import Event, Kind
 from hangdog.secrets import mask_text
 
 # Room for every rank of a large job. A flood of one kind leaves room for the others.
-MAX_OF_A_KIND = 20_000
-MAX_EVENTS = 60_000
+MAX_OF_A_KIND = 16_384
+MAX_EVENTS = 36_000
 _ALWAYS_KEPT = 64
 _TEXT_LENGTH = 300
 
@@ -20,6 +20,7 @@ _STATES: dict[Kind, tuple[str, ...]] = {
     "phase": ("name",),
     "shuffle-buffer": (),
     "ready": (),
+    "exception": ("type", "uncaught"),  # a server survives many, and only its last can be fatal
     "engine-waiting": (),
     "build-lock": ("path",),
     "communicator": ("member", "size"),

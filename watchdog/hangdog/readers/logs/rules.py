@@ -13,7 +13,7 @@ from typing import ClassVar
 from hangdog.model.events import Event, Kind, Values
 from hangdog.readers.lines import Line
 
-EXCERPT = 600
+EXCERPT = 400
 _LEAD = 160  # how far before a match its own record may start
 _ABOUT_OTHERS = ("exit", "xid", "launch-count", "peer-silent")  # never about their writer
 _STAMP = r"(\d{4})-(\d\d)-(\d\d)[ T_-](\d\d):(\d\d):(\d\d)(?:[.,](\d{1,9}))?"
