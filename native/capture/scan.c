@@ -104,7 +104,8 @@ static void read_call(int folder, struct sighting *seen, char *stack, size_t sta
         seen->call[seen->words++] = word;
     }
     if (seen->words < 3) return;
-    struct iovec ours = {stack, stack_size}, theirs = {(void *)seen->call[seen->words - 2], stack_size};
+    void *sp = (void *)seen->call[seen->words - 2];
+    struct iovec ours = {stack, stack_size}, theirs = {sp, stack_size};
     ssize_t copied = process_vm_readv(seen->stamp.tid, &ours, 1, &theirs, 1, 0);
     seen->copied = copied < 0 ? 0 : copied;
 }
@@ -137,7 +138,9 @@ static int look(int folder, struct stamp known, struct sighting *seen, char *sta
 int64_t hangdog_scan(int folder, const struct stamp *known, int64_t count,
                      struct sighting *sightings, char *stacks, int64_t stack_size) {
     int64_t written = 0;
-    for (int64_t i = 0; i < count; i++)
-        written += look(folder, known[i], sightings + written, stacks + written * stack_size, stack_size);
+    for (int64_t i = 0; i < count; i++) {
+        char *stack = stacks + written * stack_size;
+        written += look(folder, known[i], sightings + written, stack, stack_size);
+    }
     return written;
 }

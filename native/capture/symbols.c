@@ -17,7 +17,7 @@ struct match {
     const char *name;
     uint64_t start;
     uint64_t size;
-    uint64_t binding;
+    uint64_t is_local;
 };
 
 static const char *name_of(const struct table *table, const Elf64_Sym *symbol) {
@@ -26,11 +26,16 @@ static const char *name_of(const struct table *table, const Elf64_Sym *symbol) {
     return *name && memchr(name, 0, table->strings_size - symbol->st_name) ? name : NULL;
 }
 
+static struct match match_of(const char *name, const Elf64_Sym *symbol) {
+    int is_local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL;
+    return (struct match){name, symbol->st_value, symbol->st_size, is_local};
+}
+
 // The tightest symbol wins. Among aliases, the one that a programmer would have typed does.
 static int is_better(const struct match *new, const struct match *old) {
     if (!old->name) return 1;
     if (new->size != old->size) return new->size < old->size;
-    if ((new->binding == STB_LOCAL) != (old->binding == STB_LOCAL)) return old->binding == STB_LOCAL;
+    if (new->is_local != old->is_local) return old->is_local;
     size_t new_prefix = strspn(new->name, "_"), old_prefix = strspn(old->name, "_");
     if (new_prefix != old_prefix) return new_prefix < old_prefix;
     return strcspn(new->name, "@") < strcspn(old->name, "@");
@@ -47,12 +52,13 @@ static uint64_t first_at_or_above(const uint64_t *values, uint64_t count, uint64
 void hangdog_cover(const struct table *table, const uint64_t *addresses, uint64_t count,
                    struct match *matches) {
     for (const Elf64_Sym *s = table->symbols; s < table->symbols + table->count; s++) {
-        if (s->st_value > addresses[count - 1] || s->st_value + s->st_size <= addresses[0]) continue;
+        if (s->st_value > addresses[count - 1]) continue;
+        if (s->st_value + s->st_size <= addresses[0]) continue;
         int type = ELF64_ST_TYPE(s->st_info);
         if (type != STT_FUNC && type != STT_NOTYPE) continue;
         uint64_t i = first_at_or_above(addresses, count, s->st_value);
         for (; i < count && addresses[i] - s->st_value < s->st_size; i++) {
-            struct match new = {name_of(table, s), s->st_value, s->st_size, ELF64_ST_BIND(s->st_info)};
+            struct match new = match_of(name_of(table, s), s);
             if (new.name && is_better(&new, &matches[i])) matches[i] = new;
         }
     }
@@ -64,7 +70,7 @@ int hangdog_find(const struct table *table, const char *wanted, struct match *ma
     for (const Elf64_Sym *s = table->symbols; s < table->symbols + table->count; s++) {
         const char *name = name_of(table, s);
         if (name && !strncmp(name, wanted, length) && (!name[length] || name[length] == '@')) {
-            *match = (struct match){name, s->st_value, s->st_size, ELF64_ST_BIND(s->st_info)};
+            *match = match_of(name, s);
             return 1;
         }
     }

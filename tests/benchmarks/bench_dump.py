@@ -35,6 +35,7 @@ def native_peers(pid):
 def python_peers(bin, pid):
     return {
         "PyStack": [bin / "pystack", "remote", "--native-all", pid],
+        # It leaves out the threads that run no Python, and here the holder is one of them.
         "py-spy": [bin / "py-spy", "dump", "--native", "--pid", pid],
     }
 

@@ -72,6 +72,18 @@ def test_a_thread_that_fell_asleep_since_our_last_look_is_spared():
         wait_until(lambda: noticed(process)["interrupted"] == 1, "the EINTR")
 
 
+def test_a_thread_that_cannot_stop_is_let_go_and_runs_on_when_it_leaves_the_kernel(monkeypatch):
+    monkeypatch.setattr(stop, "PATIENCE", 0.05)
+    with witness("kernel") as process:
+        snapshot = capture(process.pid)
+        [tid] = [thread.tid for thread in snapshot.threads if thread.state == "blocked"]
+        with pytest.raises(TimeoutError):
+            stop.stop(tid, -1, array("Q"))
+        wait_until(lambda: status(process.pid, "TracerPid")[tid] == "0", "its release")
+        os.kill(snapshot.processes[1].pid, signal.SIGKILL)
+        wait_until(lambda: not os.path.exists(f"/proc/{process.pid}/task/{tid}"), "its end")
+
+
 def test_our_stops_are_left_out_of_the_counters():
     with witness("pauses") as process, Capturer([process.pid]) as capturer:
         thread = [by_name(capturer.snapshot())["pauses"] for _ in range(6)][-1]

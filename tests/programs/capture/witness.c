@@ -34,7 +34,8 @@ static void in_recv(void) {
     int pair[2];
     char byte;
     socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
-    setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){1000, 0}, sizeof(struct timeval));
+    struct timeval limit = {1000, 0};
+    setsockopt(pair[0], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
     for (;;) interrupted += recv(pair[0], &byte, 1, 0) < 0;
 }
 
@@ -96,7 +97,8 @@ static void answer(void) {
         for (calm = sent > 0; calm && !is_calm;) usleep(1000);
         printf("{\"interrupted\": %ld, \"sent\": %ld, \"received\": %ld, \"pauses_ns\": [",
                interrupted, sent, received);
-        for (long i = 0, count = pause_count; i < count; i++) printf(i ? ", %ld" : "%ld", pauses[i]);
+        for (long i = 0, count = pause_count; i < count; i++)
+            printf(i ? ", %ld" : "%ld", pauses[i]);
         puts("]}");
     }
     exit(0);

@@ -19,7 +19,7 @@ class _Table(ctypes.Structure):
 
 
 class _Match(ctypes.Structure):
-    _fields_ = (("name", c_char_p), ("start", c_uint64), ("size", c_uint64), ("binding", c_uint64))
+    _fields_ = (("name", c_char_p), ("start", c_uint64), ("size", c_uint64), ("is_local", c_uint64))
 
 
 class Symbols:
