@@ -190,6 +190,15 @@ def test_runners_that_there_is_no_time_for_are_a_gap_but_a_holder_is_still_read(
     assert by_name(snapshot)["rank-2"].frames
 
 
+def test_an_nvml_that_never_returns_is_a_gap(tmp_path, monkeypatch):
+    (tmp_path / "libnvidia-ml.so.1").symlink_to(build("capture/stuck.c", "-shared", "-fPIC"))
+    monkeypatch.setattr("hangdog.collect._DEVICE_PATIENCE", 0.5)
+    with witness("sleepers") as process:
+        samples = collect([process.pid], 2, {"LD_LIBRARY_PATH": str(tmp_path)})
+    assert [sample.gaps for sample in samples] == [[], ["NVML did not answer in time"]]
+    assert all(by_name(sample)["epoll"].frames for sample in samples)
+
+
 def test_a_file_that_never_opens_is_a_gap_and_is_not_tried_again(monkeypatch):
     mount_is_back, attempts = threading.Event(), []
     open_same_file = space.open_same_file

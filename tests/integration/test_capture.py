@@ -86,6 +86,13 @@ def test_python_frames_in_another_pid_namespace(version):
     assert (holder.truncated, worker.truncated, snapshot.gaps) == (None, None, [])
 
 
+def test_a_title_gives_the_rank_and_does_not_hide_the_environment():
+    program = "import setproctitle as s; s.setproctitle('VLLM::Worker_TP3'); input('ready\\n')"
+    with running(require("torch/bin/python"), "-uc", program, env={"NCCL_DEBUG": "WARN"}) as worker:
+        [process] = capture(worker.pid).processes
+    assert (process.rank, process.environment) == (3, {"NCCL_DEBUG": "WARN"})
+
+
 def test_a_library_that_only_the_targets_mount_namespace_has(tmp_path):
     library = tmp_path / "libshapes.so"
     shutil.copy(witness_program(), library)  # what we see at that path is another file

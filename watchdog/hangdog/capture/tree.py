@@ -31,13 +31,12 @@ class Tree:
         for pid in sorted(stats):
             children.setdefault(stats[pid].parent, []).append(pid)
         roots = [p for p, began in self.roots.items() if p in stats and stats[p].started == began]
-        below = set(
-            _descend([child for root in roots for child in children.get(root, ())], children)
-        )
-        members = {
-            pid: stats[pid] for pid in _descend([p for p in roots if p not in below], children)
-        }
-        self._outsiders = {entry for entry in entries if int(entry[0]) not in members}
+        below = set(_descend([c for root in roots for c in children.get(root, ())], children))
+        members = {p: stats[p] for p in _descend([p for p in roots if p not in below], children)}
+        # Only those whose ancestors we saw: one whose parent has just died may yet turn up inside.
+        outside = [0, os.getpid(), *(int(name) for name, _ in entries & self._outsiders)]
+        settled = set(_descend(outside, children)).difference(members)
+        self._outsiders = {entry for entry in entries if int(entry[0]) in settled}
         return members
 
 
