@@ -70,6 +70,22 @@ def test_forms_on_top_of_each_other(name, content, prefix, outer, random):
     assert answer_to(forms.OUTER[outer](lines, random))[1] == clean(name)[1]
 
 
+@pytest.mark.parametrize("prefix", ["", " {rank}: ", "[rank{rank}]: "])
+def test_a_wrapped_log(prefix):
+    def events(lines):
+        return [(e.values, e.rank, e.time) for e in analyze("\n".join(lines)).events]
+
+    lines = [
+        f"{prefix.format(rank=n)}{word} 2020-11-27 11:26:{n}0.51: I shuffle_dataset_op.cc:145] "
+        f"Filling up shuffle buffer (this may take a while): {n}169 of 10000"
+        for n, word in enumerate(["a", "longer", "longest one"], 1)
+    ]
+    assert events(lines)
+    for width in range(66, 115, 3):
+        pieces = [line[i : i + width] for line in lines for i in range(0, len(line), width)]
+        assert events(pieces) == events(lines), width
+
+
 @pytest.mark.parametrize(
     ("pattern", "replacement"),
     [

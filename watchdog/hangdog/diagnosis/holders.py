@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from hangdog.diagnosis.frames import in_driver, innermost, is_interpreter
+from hangdog.diagnosis.frames import in_driver, innermost, is_interpreter, is_wrapper
 from hangdog.model.libc import is_system, plain_name
 from hangdog.model.snapshot import Snapshot
 from hangdog.model.threads import Thread
@@ -16,7 +16,6 @@ from hangdog.model.waits import Wait
 
 # These hold the loader's lock while they call constructors, destructors or a callback.
 LOADER_CALLS = ("dlopen", "dl_open", "dlmopen", "dlclose", "dl_close", "dl_iterate_phdr")
-WRAPPERS = ("std::", "__gthread", "void std::", "boost::", "lock_guard", "unique_lock")
 
 
 def with_holders(sample: Snapshot) -> Snapshot:
@@ -95,10 +94,7 @@ def _suspects(waiter: Thread, waiters: set[str], inside: dict[str, list[str]]) -
     """The one other thread in the function that takes the lock, which may also be past it."""
     if in_driver(waiter):
         return []
-    own = (
-        f for f in waiter.frames if not (is_system(f) or (f.function or "").startswith(WRAPPERS))
-    )
-    taker = next(own, None)
+    taker = next((f for f in waiter.frames if not (is_system(f) or is_wrapper(f))), None)
     members = inside.get(taker.function or "", []) if taker else []
     if len(members) > len(waiters) + 1:
         return []

@@ -7,7 +7,7 @@ from functools import cached_property
 from hangdog.diagnosis.case import Case
 from hangdog.diagnosis.idle import RESTING_WAITS
 from hangdog.model.threads import Thread
-from hangdog.model.waits import Wait, has_holder
+from hangdog.model.waits import THREAD_LOCKS, Wait, has_holder
 
 SIGNAL_WAITS = ("pause", "rt_sigsuspend", "rt_sigtimedwait")
 
@@ -81,6 +81,21 @@ class Graph:
     @cached_property
     def _seen(self) -> list[dict[str, Thread]]:
         return [{thread.id: thread for thread in sample.threads} for sample in self.samples]
+
+    @cached_property
+    def at_locks(self) -> Counter[str]:
+        """By process: how many of its threads wait for another's lock."""
+        waits = (wait for wait in self.edges.values() if wait.kind in THREAD_LOCKS)
+        return Counter(self.threads[wait.waiter].process for wait in waits)
+
+    @cached_property
+    def bystanders(self) -> dict[str, dict[Hashable, Thread]]:
+        """By process: one thread for each distinct stack that waits for no holder."""
+        found: dict[str, dict[Hashable, Thread]] = defaultdict(dict)
+        for thread in self.threads.values():
+            if thread.id not in self.edges:
+                found[thread.process][thread.frames, thread.python_frames] = thread
+        return found
 
     def woke(self, thread: Thread, last: int = 0) -> bool:
         """Whether it ran even once during the samples, or the `last` so many of them."""

@@ -9,7 +9,7 @@ from hangdog.diagnosis.locks.graph import Graph
 from hangdog.diagnosis.locks.jams import Jam, jams
 from hangdog.model.report import Finding, Link, State
 from hangdog.model.threads import Thread
-from hangdog.model.waits import THREAD_LOCKS, Wait
+from hangdog.model.waits import Wait
 
 
 def find(graph: Graph) -> Iterator[Finding]:
@@ -93,10 +93,9 @@ def _is_common_in_pastes(graph: Graph, queue: list[Wait]) -> bool:
         return False
     waiter = graph.threads[queue[0].waiter]
     threads = graph.case.threads_of[waiter.process]
-    waits = (graph.edges.get(thread.id) for thread in threads)
-    if len(threads) > 1 and sum(wait.kind in THREAD_LOCKS for wait in waits if wait) == 1:
+    if len(threads) > 1 and graph.at_locks[waiter.process] == 1:
         return waiter.motion is None and not queue[0].suspects
-    peers = (t for t in threads if t.id not in graph.edges and holders.is_peer(t, waiter))
+    peers = (t for t in graph.bystanders[waiter.process].values() if holders.is_peer(t, waiter))
     return any(holders.leads_pool(graph, peer, queue) for peer in peers)
 
 

@@ -84,6 +84,7 @@ def event_at(line: Line, kind: Kind, values: Values, column: int = 0) -> Event:
             line.text, max(0, column - _LEAD), column
         )
         values = {"rank": int(prefixes[-1]), **values} if prefixes else values
+    several = start or (stamp and compiled(_STAMP).search(line.text, stamp.end()))
     own = kind not in _ABOUT_OTHERS
     rank, host, pid = (values.pop(name, None) for name in ("rank", "host", "pid"))
     return Event(
@@ -93,7 +94,7 @@ def event_at(line: Line, kind: Kind, values: Values, column: int = 0) -> Event:
         rank=rank if isinstance(rank, int) and rank >= 0 else line.rank if own else None,
         host=line.host if host is None else str(host),
         pid=pid if isinstance(pid, int) else line.pid if own else None,
-        time=_seconds(stamp) if stamp and (start or line.time is None) else line.time,
+        time=_seconds(stamp) if stamp and (several or line.time is None) else line.time,
         source=line.source,
         line=line.number,
         count=line.repeats,
