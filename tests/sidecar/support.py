@@ -68,12 +68,15 @@ def repeating(action, pause=0.0, threads=1):
             with contextlib.suppress(OSError, http.client.HTTPException):
                 results.append(action())
 
-    for _ in range(threads):
-        threading.Thread(target=repeat, daemon=True).start()
+    workers = [threading.Thread(target=repeat, daemon=True) for _ in range(threads)]
+    for worker in workers:
+        worker.start()
     try:
         yield results
     finally:
         over.set()
+        for worker in workers:
+            worker.join(30)
 
 
 def traffic(port, tokens=5, threads=1):
@@ -125,7 +128,7 @@ class Dog:
                 0
             ]
         except AssertionError as error:
-            raise AssertionError(f"{error}: {json.dumps(self.lines, indent=1)}") from None
+            raise AssertionError(f"{error}: {self.lines}") from None
 
     def code(self):
         return ask(self.port, "/healthz")[0]
@@ -157,8 +160,8 @@ class Dog:
 
 
 @contextlib.contextmanager
-def watching(out, *arguments, **how):
-    command = [*HANGDOG, "watch", "--out", out, "--listen", "127.0.0.1:0", *arguments]
+def watching(out, *arguments, hangdog=HANGDOG, **how):
+    command = [*hangdog, "watch", "--out", out, "--listen", "127.0.0.1:0", *arguments]
     with running(*command, ready=None, **how) as process:
         yield Dog(process, process.stdout, out)
 

@@ -27,9 +27,10 @@ class Senses:
         self._serving_since: float | None = None
         self._raised: dict[Hashable, float] = {}
 
-    def sense(self, now: float, members: Mapping[int, procfs.Stat]) -> Observation:
+    def sense(self, now: float, members: Mapping[int, procfs.Stat], sampled: bool) -> Observation:
+        """`sampled` is whether a look has been under way since the last tick."""
         seen = Observation()
-        ranks = self._processes.sense(now, members, seen)
+        ranks = self._processes.sense(now, members, sampled, seen)
         self.front.sense(now, members, seen)
         gpus = self._devices.sense(now, members, lambda: self._processes.use_devices(now), seen)
         if self._heartbeat:

@@ -27,6 +27,7 @@ _UNDECIDED = (
     "gauge. A canary request (--canary) or a heartbeat file (--heartbeat) can."
 )
 _AT_WORK = "Some threads are at work, so this may be one long request."
+_LOGGER = "No request is known to wait for it: the server may only have lost its log."
 _REMOTE = "The wait may be for another host, so /healthz stays 200."
 
 
@@ -76,7 +77,9 @@ class Judge:
         return False
 
     def _tempered(self, finding: Finding) -> Finding:
-        """A finding that blames no thread rests on the server's signals alone."""
+        if self._is_blocked_logger(finding):
+            return replace(finding, state="unknown", details=[*finding.details, _LOGGER])
+        # A finding that blames no thread rests on the server's signals alone.
         if finding.cause != "no-progress" or finding.victims or finding.evidence == "observed":
             return finding
         if self._busy(lambda thread: thread.motion == "moving"):
@@ -84,6 +87,12 @@ class Judge:
         if not self._has_stacks() or not any(s.decisive for s in self._look.pending):
             return replace(finding, state="unknown", details=[*finding.details, _UNDECIDED])
         return replace(finding, state="stall")
+
+    def _is_blocked_logger(self, finding: Finding) -> bool:
+        calls = {self._threads[thread].syscall for thread in finding.threads}
+        writes = finding.cause == "lock-held" and not calls.isdisjoint(("write", "writev"))
+        lives = self._serving or self._busy(lambda thread: thread.motion == "moving")
+        return writes and lives and not self._look.pending
 
     def _is_stuck(self, finding: Finding) -> bool:
         if finding.cause == "peer-lost" and finding.victims:

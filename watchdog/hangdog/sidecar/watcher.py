@@ -75,6 +75,7 @@ class Watcher:
         self._next_tick = time.monotonic()
         self._sensing: tuple[float, Background[tuple[Observation, bool]]] | None = None
         self._looking: tuple[Look, StallMachine, Background[Result]] | None = None
+        self._sampled = False
         self._kept: list[Snapshot] = []
         self._reported: Stall | None = None
         self._alarm: SimpleQueue[None] = SimpleQueue()
@@ -155,9 +156,10 @@ class Watcher:
             self._senses = None
         if not targets.members:
             return Observation(), replaced
+        sampled, self._sampled = self._sampled, self._looking is not None
         root = next(iter(targets.members))
         self._senses = self._senses or Senses(self._settings, self._devices, root)
-        return self._senses.sense(now, targets.members), replaced
+        return self._senses.sense(now, targets.members, sampled), replaced
 
     def _begin(self, look: Look) -> None:
         earlier = self._kept if look.continues else []
@@ -171,6 +173,7 @@ class Watcher:
             return take_look(pids, look, seen, earlier, self._tick, ask_ras)
 
         self._looking = look, self._machine, Background(work, partial(self._alarm.put, None))
+        self._sampled = True
         self.looks += 1
 
     def _conclude(self) -> list[Notice]:

@@ -29,7 +29,7 @@ class Processes:
         self._refusal: str | None = None
 
     def sense(
-        self, now: float, members: Mapping[int, procfs.Stat], seen: Observation
+        self, now: float, members: Mapping[int, procfs.Stat], sampled: bool, seen: Observation
     ) -> list[Suspicion]:
         """Gives those about ranks apart, since an idle server's ranks look the same."""
         if not CAN_SCAN:
@@ -42,7 +42,7 @@ class Processes:
             process.threads.scan(now)
             seen.suspicions += process.locks.suspicions(now)
             seen.suspicions += process.halts.suspicions(now)
-            ranks += process.rank.suspicions(now)
+            ranks += process.rank.suspicions(now, sampled)
         return ranks
 
     def use_devices(self, now: float) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hangdog.capture import procfs
-from hangdog.sidecar.signals.threads import Threads
+from hangdog.sidecar.signals.threads import Threads, Watched
 from hangdog.sidecar.suspicion import NEVER, Suspicion
 
 # Parts of paths. A thread that waits in one of these spins.
@@ -11,6 +11,7 @@ _SPINNING = (b"/libcuda.so", b"/libmpi", b"/libascendcl", b"/libSynapse")
 _SLEEPING = (b"/libtorch_cpu", b"/libnccl", b"/libgloo", b"/libhccl", b"/libpaddle")
 _BUSY_SHARE = 0.5
 _MOST_SPINNERS = 32
+_OUR_STOPS = 10  # the kernel counts each stop for a sample as a sleep
 _TICKS_BETWEEN_MAPS = 4
 
 
@@ -53,11 +54,11 @@ class Rank:
 
     def __init__(self, threads: Threads, libraries: Libraries, tick: float) -> None:
         self._threads, self._libraries, self._tick = threads, libraries, tick
-        self._spinners: dict[int, tuple[int | None, float]] = {}  # its sleeps, and since when
+        self._spinners: dict[int, tuple[int, float]] = {}  # its sleeps, and since when
 
-    def suspicions(self, now: float) -> Iterator[Suspicion]:
+    def suspicions(self, now: float, sampled: bool) -> Iterator[Suspicion]:
         pid = self._threads.pid
-        self._update_spinners(now)
+        self._update_spinners(now, _OUR_STOPS * sampled)
         for tid, (_, since) in self._spinners.items():
             if since < now:
                 yield Suspicion(("spins", pid, tid), since)
@@ -65,17 +66,21 @@ class Rank:
         if main and main.ran < now and main.futex and self._libraries.can_be_rank(now):
             yield Suspicion(("sleeps", pid), main.ran, scene=main.futex.address)
 
-    def _update_spinners(self, now: float) -> None:
+    def _update_spinners(self, now: float, allowed: int) -> None:
         known, self._spinners = self._spinners, {}
-        busy = [
-            thread
-            for thread in self._threads.restless
-            if thread.tid in known or thread.change()[0] > _BUSY_SHARE * self._tick
-        ]
-        if not busy or not self._libraries.can_spin(now):
+        threads = self._threads
+        # On a crowded machine, one that spins may get no CPU for a tick.
+        candidates = [threads.by_tid[tid] for tid in known if tid in threads.by_tid]
+        candidates += [t for t in threads.restless if t.tid not in known and self._is_busy(t)]
+        if not candidates or not self._libraries.can_spin(now):
             return
-        for thread in busy[:_MOST_SPINNERS]:
-            sleeps = procfs.number(f"{thread.folder}/status", "voluntary_ctxt_switches")
-            before, since = known.get(thread.tid, (None, now))
-            if sleeps == before or thread.change()[0] > _BUSY_SHARE * self._tick:
-                self._spinners[thread.tid] = sleeps, since if sleeps == before else now
+        for thread in candidates[:_MOST_SPINNERS]:
+            sleeps = procfs.number(f"{thread.folder}/status", "voluntary_ctxt_switches") or 0
+            before, since = known.get(thread.tid, (-1 - allowed, now))
+            if sleeps - before <= allowed and (thread.ran == now or thread.call is None):
+                self._spinners[thread.tid] = sleeps, since
+            elif thread.ran == now and self._is_busy(thread):
+                self._spinners[thread.tid] = sleeps, now
+
+    def _is_busy(self, thread: Watched) -> bool:
+        return thread.change()[0] > _BUSY_SHARE * self._tick
