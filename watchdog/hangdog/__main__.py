@@ -1,3 +1,3 @@
-from hangdog.cli import main
+from hangdog.cli import script
 
-raise SystemExit(main())
+raise SystemExit(script())

@@ -1,9 +1,11 @@
 """The `hangdog` command: picks a subcommand and maps errors to exit codes."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 
 from hangdog.errors import HangdogError
@@ -19,14 +21,31 @@ COMMANDS = {
 }
 
 
+def script() -> int:
+    """The installed command. Starting and ending Python is most of a dump's time, so trim both."""
+    if sys.argv[1:2] != ["dump"]:
+        return main()
+    gc.set_threshold(100_000)
+    # msgspec loads this wherever it is installed, at a tenth of the whole run, and works without.
+    sys.modules.setdefault("typing_extensions", None)  # type: ignore[arg-type]
+    code = main()
+    sys.stderr.flush()
+    os._exit(code)  # a reader that we gave up on cannot hold us back either
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if arguments and arguments[0] in COMMANDS:
         # Only the chosen command is imported: start-up is most of a dump's time.
         name = arguments.pop(0)
         command = import_module(f"hangdog.commands.{name}")
-        parser = argparse.ArgumentParser(prog=f"hangdog {name}", description=COMMANDS[name])
+        # Asking the terminal's width imports three compressors, so only help does it.
+        fixed = partial(argparse.HelpFormatter, width=80)
+        parser = argparse.ArgumentParser(
+            prog=f"hangdog {name}", description=COMMANDS[name], formatter_class=fixed
+        )
         command.configure(parser)
+        parser.formatter_class = argparse.HelpFormatter
         return guarded("hangdog", lambda: command.run(parser.parse_args(arguments)))
     _overview().parse_args(arguments)  # prints help, the version or an error, and exits
     return 2
