@@ -112,4 +112,5 @@ class _Attempt:
     def _doubt(self) -> str:
         if self.report and self.report.findings:
             return f"the watchdog says {self.report.state}: {self.report.findings[0].summary}"
-        return self._fault or "the watchdog saw no hang; a server that is to stay up needs --probe"
+        hint = "the probe never succeeded" if self._probe else "a server needs --probe"
+        return self._fault or f"the watchdog saw no hang; {hint}"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from hangdog.errors import HangdogError
-from hangdog.files import write_atomically
+from hangdog.files import write_atomically, write_stdout
 from repro.regression import stored
 from repro.regression.folder import RunFolder, lock, refuse_foreign
 from repro.regression.resume import check_host, choose_run, new_manifest
@@ -119,12 +119,11 @@ def _save(path: Path, data: bytes) -> None:
 
 
 def _say(*texts: str) -> None:
-    print(lines(filter(None, texts)), flush=True)
+    _write(lines(filter(None, texts)) + "\n")
 
 
 def _write(text: str) -> None:
-    sys.stdout.buffer.write(text.encode())
-    sys.stdout.flush()
+    write_stdout(text.encode())
 
 
 def _progress(items: Iterable[_Item], title: str, done: int, total: int) -> Iterator[_Item]:

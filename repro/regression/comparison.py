@@ -10,7 +10,6 @@ from repro.regression import stored
 from repro.regression.model import FORMAT, Manifest, Node
 from repro.regression.tally import Run, open_run
 from repro.regression.verdicts import Judgement, Pair, Verdict, judge
-from repro.trial import SIMULATED_NOTE
 
 _EXIT_CODES = {"regression": 1, "not-compared": 2}
 
@@ -55,7 +54,7 @@ def compare(baseline: Side, candidate: Side) -> Comparison:
     )
     kinds = {manifest.simulated for manifest in old + new}
     result = Comparison(simulated=True in kinds, baseline=old, candidate=new)
-    result.notes = [SIMULATED_NOTE] * result.simulated
+    result.notes = list(dict.fromkeys(note for manifest in old + new for note in manifest.notes))
     if len(kinds) > 1:
         result.problems.append("a simulated run cannot be compared with a real one")
         return result

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hangdog.errors import HangdogError
 from repro.regression import stored
-from repro.regression.model import Fleet, Manifest, Node
+from repro.regression.model import COMMAND_CELL, Fleet, Manifest, Node
 from repro.regression.tally import Run, Tally, open_run, pooled
 from repro.regression.verdicts import Judgement, Pair, judge
 
@@ -67,9 +68,11 @@ def read_history(roots: Iterable[Path]) -> History:
             unreadable.append(error)
     if unreadable and not runs:
         raise unreadable[0]
+    ordered = sorted(runs.values(), key=lambda run: run.manifest.started)
+    _tell_commands_apart(ordered)
     fleets.sort(key=lambda fleet: fleet.started)
     return History(
-        runs=sorted(runs.values(), key=lambda run: run.manifest.started),
+        runs=ordered,
         nodes={node.name: node for fleet in fleets for node in fleet.nodes},
         unreadable=[error.cause for error in unreadable],
     )
@@ -82,6 +85,16 @@ def _folders(roots: Iterable[Path]) -> Iterable[Path]:
             raise stored.no_run_in(root)
         folders |= {os.path.realpath(folder): folder for folder in found}
     return folders.values()
+
+
+def _tell_commands_apart(runs: list[Run]) -> None:
+    """A server before and after its fix must not be pooled into one rate."""
+    having = [run for run in runs if COMMAND_CELL in run.tallies]
+    cells = list(dict.fromkeys(run.tallies[COMMAND_CELL].cell for run in having))
+    for run in having * (len(cells) > 1):
+        tally = run.tallies.pop(COMMAND_CELL)
+        tally.cell = replace(tally.cell, name=f"{COMMAND_CELL} {cells.index(tally.cell) + 1}")
+        run.tallies[tally.cell.name] = tally
 
 
 def _judge_each(versions: list[Version]) -> None:

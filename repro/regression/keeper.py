@@ -49,6 +49,7 @@ def main(runner: int, descriptor: int, command: str) -> None:
         launch.become(["/bin/sh", "-c", command], launch.Inheritance((), False, runner))
     with contextlib.suppress(OSError):  # on both sides, so that it is done before we go on
         os.setpgid(shell, shell)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a scheduler sends it to all, and we go last
     _tell(descriptor, shell)
     reaper = threading.Thread(target=_reap, args=(shell, descriptor))
     reaper.start()

@@ -59,6 +59,12 @@ class Part:
                 matrices.setdefault(title, {})[cell.trigger, cell.mitigation] = tally
         return matrices
 
+    def scale(self, name: str) -> float:
+        """The top of a cell's chart, so that rare hangs and their intervals can be seen."""
+        rates = (Rate.of(version.tallies.get(name)) for version in self.versions)
+        highest = max((rate.interval[1] for rate in rates if rate), default=1)
+        return next(top for top in (0.002, 0.01, 0.05, 0.2, 0.5, 1) if top >= highest)
+
     def costs(self) -> Iterator[Cost]:
         """Against no mitigation or, where that always hangs, the cure with the fastest start."""
         groups: dict[object, list[tuple[Cell, float, float]]] = {}

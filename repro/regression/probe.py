@@ -4,10 +4,12 @@ import contextlib
 import time
 from collections.abc import Mapping
 
+from hangdog.errors import HangdogError
 from hangdog.sidecar.fetch import Request
 from repro.regression.kept import Kept
 
 _PAUSE_SECONDS = 0.2
+_NOT_FOUND = 127  # the shell's exit code
 
 
 class Probe:
@@ -28,6 +30,11 @@ class Probe:
             return False
         if isinstance(self._asking, Kept):
             status = self._asking.exit_status(0)
+            if status == _NOT_FOUND:
+                raise HangdogError(
+                    f"the probe cannot be run: {self._asking.last_output()}",
+                    "Give a shell command, or a URL that starts with http:// or https://.",
+                )
             ended, succeeded = status is not None, status == 0
         else:
             answer = self._asking.answer()

@@ -15,7 +15,7 @@ TROUBLES = ("wrong-result", "error", "inconclusive")
 def run_text(run: Run) -> str:
     manifest = run.manifest
     signatures = dict.fromkeys(s for tally in run.tallies.values() for s in tally.signatures)
-    state = run.shortfall or f"is complete, with {run.done} trials"
+    state = run.shortfall or "is complete"
     return paragraphs(
         _cells(run.tallies),
         lines(f"Hang report: {run.folder / HANGS / name / 'report.txt'}" for name in signatures),
@@ -29,7 +29,7 @@ def run_text(run: Run) -> str:
 def fleet_text(fleet: Fleet, runs: Mapping[str, Run]) -> str:
     """By node, then merged by driver version."""
     versions: dict[object, dict[str, Run]] = {}
-    for name, run in runs.items():
+    for name, run in sorted(runs.items()):
         versions.setdefault(run.manifest.software, {})[name] = run
     rows = [(node.name, node.state, *_totals(runs.get(node.name))) for node in fleet.nodes]
     return paragraphs(

@@ -63,8 +63,12 @@ def _seconds(text: str) -> float | None:
     return seconds if 0 < seconds <= _MOST_SECONDS else None
 
 
+def _shell_command(text: str) -> str | None:
+    return None if re.search("[\0\ud800-\udfff]", text) else text.strip() or None
+
+
 DURATION = Kind("TIME", "a time of up to 30 days, such as 90 (seconds), 45m or 7.5h", _seconds)
-_SHELL = Kind("COMMAND", "a shell command in one string", lambda text: text.strip() or None)
+_SHELL = Kind("COMMAND", "a shell command in one string of UTF-8 text", _shell_command)
 
 
 class Key(NamedTuple):
@@ -127,7 +131,8 @@ def read_value(label: str, given: object, kind: Kind) -> Any:
     is_scalar = type(given) is str or (type(given) in (int, float) and kind is not _SHELL)
     if is_scalar and (value := kind.read(str(given))) is not None:
         return value
-    shown = f"a {type(given).__name__}" if kind is _SHELL and given else repr(given)
+    # A command may hold a secret, and cron mails our errors.
+    shown = f"this {type(given).__name__}" if kind is _SHELL and given else repr(given)
     raise HangdogError(f"{label} cannot be {shown}", f"Use {kind.allowed}.")
 
 

@@ -52,6 +52,7 @@ def test_a_timeout_alone_is_no_hang(tmp_path):
         ("TOKEN=hunter22; echo bad $TOKEN; exit 3", [], "code 3\nbad ***"),
         ("true", ["--probe", "false"], "before its probe succeeded"),
         ("sleep 100", ["--probe", "true"], "succeeds before the command has started"),
+        ("sleep 100", ["--probe", "localhost:8000/health"], "the probe cannot be run"),
     ],
 )
 def test_a_crash_or_an_empty_proof_is_an_error(tmp_path, command, options, words):

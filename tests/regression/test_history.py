@@ -4,7 +4,7 @@ import shutil
 
 from repro.regression.history import read_history
 from repro.regression.page import to_html
-from tests.regression.support import BARE, FORMAT_1, made_up_run, nightly, store
+from tests.regression.support import BARE, FORMAT_1, made_up_run, nightly, run_command, store
 
 
 def test_versions_are_pooled_in_order_and_a_copy_counts_once(tmp_path):
@@ -40,3 +40,12 @@ def test_a_damaged_run_is_named_and_the_rest_is_reported(tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert "is damaged" in result.stderr and "is damaged" in page
     assert "SIMULATED" in page and "DEADLOCK" in page
+
+
+def test_different_commands_are_not_pooled(tmp_path):
+    for name, command in (("before", "exit 0"), ("after", "true '<b>'")):
+        run_command(tmp_path / name, command)
+    history = read_history([tmp_path])
+    (version,) = history.versions(simulated=False)
+    assert list(version.tallies) == ["command 1", "command 2"]
+    assert "command 2: <code>true &#39;&lt;b&gt;&#39;</code>" in to_html(history)
