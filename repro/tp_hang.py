@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hangdog.cli import guarded
 from hangdog.errors import HangdogError
-from hangdog.files import private_folder
+from hangdog.files import private_folder, write_stdout
 from repro import summary
 from repro.drivers import DRIVERS, choose_driver
 from repro.scenario import MITIGATIONS, SCHEDULES, TRIGGERS, Scenario, Shape
@@ -100,8 +100,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _deliver(series: Series, args: argparse.Namespace) -> None:
     try:
-        sys.stdout.buffer.write(to_json(series) if args.json else summary.results(series).encode())
-        sys.stdout.flush()
+        write_stdout(to_json(series) if args.json else summary.results(series).encode())
     finally:
         if args.out:
             save(series, args.out)

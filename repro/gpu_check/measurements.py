@@ -61,16 +61,19 @@ def measurements(driver: str, gpus: int) -> dict[str, Measurement]:
         scenario = Scenario(gpus=gpus, ranks=ranks, trigger=trigger, mitigation=mitigation)
         return f"trial/{gpus}-gpu/{trigger}/{mitigation}", partial(_trial, driver, scenario)
 
+    def behind(loading: str) -> Iterator[tuple[str, Measurement]]:
+        for call in BEHIND_A_KERNEL:
+            yield f"behind-kernel/{loading}/{call}", partial(_behind, driver, loading, call)
+
     found = dict(trial(gpus, "lazy-load", mitigation) for mitigation in MITIGATIONS)
     found.update([trial(1, "lazy-load", "none"), *(trial(gpus, t, "none") for t in TRIGGERS)])
-    for loading in ("lazy", "eager"):
-        for call in BEHIND_A_KERNEL:
-            found[f"behind-kernel/{loading}/{call}"] = partial(_behind, driver, loading, call)
+    found.update(behind("lazy"))
+    found["nccl/missing-rank"] = partial(_missing_rank, driver, min(gpus, 2))
     for count, where in [(1, "same-gpu"), (2, "other-gpu")][:gpus]:
         for call in BESIDE_A_LOAD:
             found[f"beside-load/{where}/{call}"] = partial(_beside, driver, count, call)
     found["sigkill"] = partial(_sigkill, driver)
-    found["nccl/missing-rank"] = partial(_missing_rank, driver, min(gpus, 2))
+    found.update(behind("eager"))  # late, because eager loading makes each start slow
     found.update(trial(gpus, t, m) for t in TRIGGERS for m in MITIGATIONS)  # as time allows
     return found
 
@@ -83,9 +86,11 @@ def _probe(
     try:
         with worker:
             yield worker
-    finally:
-        if not worker.gone:
-            raise GpuLost("the worker outlived SIGKILL")
+    except Exception:  # not an interruption, which may have cut short the wait for its end
+        if worker.gone:
+            raise
+    if not worker.gone:
+        raise GpuLost("the worker outlived SIGKILL")
 
 
 def _receive(worker: Worker, evidence: Evidence) -> None:

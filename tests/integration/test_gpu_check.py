@@ -52,3 +52,25 @@ def test_the_budget_ends_a_check_that_does_not(tmp_path):
     found = checks(tmp_path, "--only", "behind-kernel/*", "--budget", 3, code=2, **variables)
     assert [check["values"] for check in found.values()] == [{"reason": "out of time"}] * 18
     assert not processes_marked(f"MARKER={tmp_path}")
+
+
+def test_ras_is_saved_as_text_and_as_json(tmp_path):
+    # The stand-in NCCL has no RAS, so the worker serves the two answers itself.
+    code = r"""
+        import socket, threading
+        def serve(server):
+            while True:
+                with server.accept()[0] as client, client.makefile() as lines:
+                    answer = b"Job summary\n"
+                    while "STATUS" not in (line := lines.readline()):
+                        answer = b"{}\n" if "json" in line else answer
+                        client.sendall(b"SERVER PROTOCOL 2\n" if "CLIENT" in line else b"OK\n")
+                    client.sendall(answer)
+        if address := os.environ.get("NCCL_RAS_ADDR"):
+            server = socket.create_server(("127.0.0.1", int(address.partition(":")[2])))
+            threading.Thread(target=serve, args=[server], daemon=True).start()
+    """
+    (check,) = checks(tmp_path, "--only", "nccl/*", **fault(tmp_path, code)).values()
+    (capture,) = tmp_path.glob(f"out/*/{check['capture']}")
+    assert (capture / "ras.txt").read_text() == "Job summary\n"
+    assert (capture / "ras.json").read_text() == "{}\n"

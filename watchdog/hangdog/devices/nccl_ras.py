@@ -42,15 +42,16 @@ def find_service(processes: Iterable[Process]) -> Listener:
     )
 
 
-def query(service: Listener, timeout: float = TIMEOUT_SECONDS) -> str:
-    """The status: JSON from NCCL 2.28.7 on, else text."""
+def query(service: Listener, timeout: float = TIMEOUT_SECONDS, as_json: bool = True) -> str:
+    """The status: JSON if asked for, from NCCL 2.28.7 on, else text."""
     deadline = time.monotonic() + timeout
     try:
         with socket.create_connection((service.host, service.port), timeout) as connection:
             greeting = _ask(connection, "CLIENT PROTOCOL 2", deadline)
             if not greeting.startswith("SERVER PROTOCOL"):
                 raise HangdogError(f"port {service.port} is not NCCL's")
-            _ask(connection, "SET FORMAT json", deadline)  # an older NCCL refuses, and goes on
+            if as_json:  # an older NCCL refuses, and goes on
+                _ask(connection, "SET FORMAT json", deadline)
             return _ask(connection, "VERBOSE STATUS", deadline, to_the_end=True)
     except TimeoutError:
         raise HangdogError(f"it did not answer within {timeout:g} s") from None
