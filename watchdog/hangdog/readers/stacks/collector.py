@@ -77,7 +77,8 @@ class Collector:
 class Format(ABC):
     """Reads one tool's output for one writer, a line at a time."""
 
-    # Regular expressions, one of which is in every line that it needs to see unasked.
+    # Regular expressions, one of which is in every line that it needs to see unasked. Keep them
+    # plain: all are compiled together at each start, and a few of `\S+` make that ten times slower.
     PATTERNS: ClassVar[tuple[str, ...]]
     ALSO_IN_LOGS: ClassVar[tuple[str, ...]] = ()  # those of them that ordinary output matches too
 

@@ -22,7 +22,7 @@ _REMARK = re.compile(r" (?:<[-=]|←|# |//)")
 
 
 class EuStack(Format):
-    PATTERNS = (r"TID \d+:", r"PID \d+ - ", "Stack trace of thread", r"#\d+ +(\S{0,4}\[[\d;]+m)?0x")
+    PATTERNS = (r"TID \d", r"\d - (process|core)", "Stack trace of thread", r"#\d+ +0x")
 
     def __init__(self, out: Collector) -> None:
         super().__init__(out)

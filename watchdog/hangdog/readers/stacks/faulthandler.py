@@ -23,7 +23,7 @@ class Faulthandler(Format):
         r"Timeout \(\d",
         "Fatal Python error",
         "most recent call first",
-        r'", line \S*[^, ] in ',
+        r'", line \d+ in ',
     )
 
     def feed(self, text: str) -> bool:

@@ -36,9 +36,9 @@ _PSTACK = re.compile(r"(?:\S{0,80}[$#] )?(?:sudo )?[pg]stack (\d{1,9})\b")
 
 class Gdb(Format):
     PATTERNS = (
-        r"#\d+ +(0x|\.\.\.|…|XXX|_|\?\?|<signal|void |bool |int |\w+(_|::|<| \())",
+        r"#\d+ +([_.?<X\x1b\xe2]|void |bool |int |\w+(_|::|<| \())",
         r"gdb\) ",
-        r"Thread [\d.]+ \(",
+        r"\d \((Thread|process) ",
         r"\(LWP ",
         *(
             "Attaching to pro",

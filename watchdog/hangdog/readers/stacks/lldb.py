@@ -24,10 +24,11 @@ _MOVES = re.compile(r"\(lldb\) (?:up|down|f|frame|t|thread select)\b")
 
 class Lldb(Format):
     PATTERNS = (
-        r"frame #\d+: (0x|\.\.\.|…|\S+`)",
+        r"#\d+: (0x|\.\.\.|…)",
+        r"\.so[.\d]{0,3}`",
         r"thread #\d",
         r"\(lldb\) ",
-        r"Process \d+ stopped",
+        r"\d stopped\n",
     )
 
     def __init__(self, out: Collector) -> None:

@@ -25,11 +25,11 @@ _SYMBOL = re.compile(r"[\w:.<>~$@]+")
 
 
 class PySpy(Format):
-    ALSO_IN_LOGS = (r"\.py:\d+\)", r"\(\S+\.so[.\d]*\)")
+    ALSO_IN_LOGS = (r"\.py:\d+\)", r"\.so(\.\d)?\)")
     PATTERNS = (
-        r"Process \S{0,8}\d\S{0,8}: ",
+        r"Process \d+: ",
         "Parent Process ",
-        r"Thread (\S+ )?\((idle|active|gil)",
+        r" \((idle|active|gil|active\+gil|idle\+gil)\)",
         *ALSO_IN_LOGS,
     )
 

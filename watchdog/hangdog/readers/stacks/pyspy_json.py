@@ -53,7 +53,8 @@ def read_document(data: bytes | str, out: Collector) -> None:
 
 
 class PySpyJson(Format):
-    PATTERNS = (r'\[\s*\{\s*"pid": ?\d+,\s*"thread_id"', r'(?m)"thread_id": \d{9,},$')
+    ALSO_IN_LOGS = (r'"thread_id": \d{9}',)
+    PATTERNS = ('"owns_gil":', *ALSO_IN_LOGS)
 
     def __init__(self, out: Collector) -> None:
         super().__init__(out)

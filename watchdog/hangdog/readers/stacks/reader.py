@@ -20,7 +20,7 @@ FORMATS: tuple[type[Format], ...] = (
     *(EuStack, Gdb, Lldb, Faulthandler),
     *(PyStack, Traceback, PySpy, PySpyJson),
 )
-_HEADINGS = (r"(?m)[Rr]ank.?\d+\S{0,5}$", "==> ")
+_HEADINGS = (r"ank.?\d{1,4}:?\n", "==> ")
 PATTERNS = tuple(dict.fromkeys([*_HEADINGS, *(p for kind in FORMATS for p in kind.PATTERNS)]))
 # Those that also match what a program logs without end. No other is ever skipped.
 PATTERNS_OF_LOGS = (*_HEADINGS, *Traceback.PATTERNS, *(p for k in FORMATS for p in k.ALSO_IN_LOGS))

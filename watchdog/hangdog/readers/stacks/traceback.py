@@ -28,7 +28,7 @@ _INTERRUPT = re.compile(r"KeyboardInterrupt\b|[\w.]{0,200}SignalException: ")
 
 
 class Traceback(Format):
-    PATTERNS = (r'", line \S+, in ', r"Traceback \(most", "~ Stack of ", "Thread: ", "ThreadID: ")
+    PATTERNS = (r"\d, in ", r"Traceback \(most", "~ Stack of ", "Thread: ", "ThreadID: ")
 
     def __init__(self, out: Collector) -> None:
         super().__init__(out)
