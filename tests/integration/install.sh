@@ -41,6 +41,7 @@ conda() {
 }
 conda llama 'llama.cpp=*=cpu*'
 conda actionlint actionlint
+conda kubectl kubernetes-client
 for version in 2.17 2.28 2.39; do conda "glibc-$version" "sysroot_linux-64=$version"; done
 for version in 3.10 3.11 3.12 3.13; do conda "python-$version" "python=$version"; done
 
