@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from hangdog.errors import HangdogError
 from hangdog.sidecar.fetch import Request
 from repro.regression.kept import Kept
+from repro.regression.settings import is_url
 
 _PAUSE_SECONDS = 0.2
 _NOT_FOUND = 127  # the shell's exit code
@@ -50,6 +51,6 @@ class Probe:
         self._resources.close()
 
     def _ask(self) -> Request | Kept:
-        if self._probe.startswith(("http://", "https://")):
+        if is_url(self._probe):
             return Request(time.monotonic(), self._probe, self._patience, linger=0)
         return self._resources.enter_context(Kept(self._probe, self._variables))

@@ -115,7 +115,15 @@ def from_options(args: argparse.Namespace) -> Settings:
     for name in ("probe", "fail_after"):
         if name in values and "command" not in values:
             raise HangdogError(f"{KEYS[name].flag} is set, but there is no command", "Give one.")
+    if is_url(values.get("probe", "")):
+        from hangdog.sidecar.options import http_url
+
+        http_url("the probe", values["probe"])
     return Settings(**values)
+
+
+def is_url(probe: str) -> bool:
+    return probe.startswith(("http://", "https://"))
 
 
 def to_options(settings: Settings) -> list[str]:
