@@ -162,6 +162,16 @@ locks("leader_and_followers", "leader_follower", "accept")
 locks("standby_on_a_file_lock", "standby")
 
 
+@scenario(f"{STAND_IN} and {PROGRAM}")
+def stale_gauge_beside_a_standby(folder, seconds):
+    with (
+        stand_in("vllm") as server,
+        running(build("locks/healthy.c"), "standby", cwd=folder) as program,
+    ):
+        server.tell("stale")
+        yield [server.pid, program.pid]
+
+
 @scenario("a JVM")
 def idle_jvm(folder, seconds):
     with running(require("java"), PROGRAMS / "locks" / "Pool.java") as program:

@@ -202,7 +202,7 @@ class Server(ThreadingHTTPServer):
 class Controls:
     accepting = threading.Event()
 
-    def hold():
+    def hold(meanwhile=lambda: time.sleep(0.05)):
         """Another thread takes the lock that the engine needs for its next request."""
         taken = threading.Event()
         released.clear()
@@ -211,12 +211,22 @@ class Controls:
             libc.pthread_mutex_lock(engine_lock)
             taken.set()
             while not released.is_set():
-                time.sleep(0.05)
+                meanwhile()
             libc.pthread_mutex_unlock(engine_lock)
 
         thread = start(keep)
         taken.wait()
         return thread.native_id
+
+    def hold_while_fetching(port):
+        storage = socket.create_connection(("127.0.0.1", int(port)))
+        return Controls.hold(lambda: storage.recv(1))
+
+    def warm_up():
+        requests.put(({"max_tokens": 1}, threading.Event()))
+
+    def posts():
+        return State.posts
 
     def release():
         released.set()
@@ -303,7 +313,7 @@ def serve(port, has_metrics):
     start(server.serve_forever, 60)
 
 
-signal.alarm(int(option("--lifetime", 150)))
+signal.alarm(150)
 libc.prctl(0x59616D61, ctypes.c_ulong(-1), 0, 0, 0)  # Yama admits only ancestors otherwise
 side = socket.create_server(("127.0.0.1", 0))
 side.setblocking(False)
@@ -314,6 +324,8 @@ start(engine)
 def open_ports():
     if seconds := float(option("--load-seconds", 0)):
         load(seconds)
+    if "--never-serve" in sys.argv:
+        return
     serve(option("--port") or option("--http-port"), "--metrics-port" not in sys.argv)
     if "--metrics-port" in sys.argv:
         serve(option("--metrics-port"), True)

@@ -83,14 +83,14 @@ class Backoff:
     def learn(self, suspicions: Iterable[Suspicion], signature: str | None, clear: bool) -> None:
         for suspicion in suspicions:
             if memory := self._memories.get(suspicion.key):
-                memory.signature = signature
+                memory.signature, memory.counted = signature, memory.seen
                 same = memory.state == (suspicion.since, suspicion.scene)
                 memory.cleared |= clear and same and suspicion.scene is not None
 
     def repeat(self, suspicion: Suspicion, began: float) -> str | None:
-        """The incident to count for a stall that has ended with no look, once for each."""
+        """The incident to count for a stall that has ended with no report, once for each."""
         memory = self._memories.get(suspicion.key)
-        if memory is None or max(memory.looked, memory.counted) >= began:
+        if memory is None or memory.counted >= began:
             return None
         memory.counted = memory.seen
         return memory.signature

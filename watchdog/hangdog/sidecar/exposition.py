@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from prometheus_client.parser import text_string_to_metric_families
-
 MOST_SERIES = 2000
 Labels = frozenset[tuple[str, str]]
 
@@ -21,6 +19,9 @@ class Selector(NamedTuple):
     @staticmethod
     @lru_cache(maxsize=MOST_SERIES)
     def parse(text: str) -> "Selector":
+        # Slow to import, and `hangdog run` starts the server first.
+        from prometheus_client.parser import text_string_to_metric_families
+
         try:
             (family,) = text_string_to_metric_families(f"{text} 0\n")
             (sample,) = family.samples

@@ -6,6 +6,7 @@ import signal
 
 from hangdog.capture import procfs
 from hangdog.capture.tree import Tree
+from hangdog.errors import HangdogError
 from hangdog.model.report import Report
 
 
@@ -23,7 +24,23 @@ def doomed(report: Report, roots: dict[int, int]) -> dict[int, int]:
         same = root in members and members[root].started == started
         if same and (len(roots) == 1 or involved.intersection(members)):
             found |= {pid: stat.started for pid, stat in members.items()}
+    if not found:
+        raise HangdogError("the report does not show which of the watched processes to kill")
+    if 1 in found:  # the kernel would drop the signal without a word
+        remedy = "Start the server with `hangdog run`, or the container with --init."
+        raise HangdogError("PID 1 cannot be killed from inside its container", remedy)
     return found
+
+
+def kill_all(started_at: dict[int, int]) -> None:
+    refused = []
+    for pid, started in started_at.items():
+        try:
+            kill(pid, started)
+        except PermissionError:
+            refused.append(pid)
+    if refused:
+        raise HangdogError(f"no permission to kill pid {refused[0]}", "That takes CAP_KILL.")
 
 
 def kill(pid: int, started: int) -> None:

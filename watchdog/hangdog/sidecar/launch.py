@@ -72,4 +72,8 @@ def let_go_of_streams() -> None:
     nowhere = os.open(os.devnull, os.O_RDWR)
     for descriptor in (0, 1):
         os.dup2(nowhere, descriptor)
-    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+    # The limit on descriptors can be a billion, and an old kernel would have us close each.
+    highest = (
+        max(map(int, os.listdir("/proc/self/fd"))) if os.path.exists("/proc/self") else nowhere
+    )
+    os.closerange(3, highest + 1)

@@ -25,7 +25,8 @@ class Look(NamedTuple):
     """What the machine knew when it asked for a look."""
 
     at: float
-    since: float  # the last progress
+    since: float  # from when it counts as stuck, if the look finds it so
+    began: float  # the last progress
     due: tuple[Suspicion, ...]
     pending: tuple[Suspicion, ...]
     advancing: bool
@@ -86,6 +87,7 @@ class StallMachine:
         return Look(
             at=now,
             since=self.stall.since if self.stall and continues else since,
+            began=self.stall.since if self.stall else since,
             due=tuple(due),
             pending=tuple(s for s in suspicions if s.pending),
             advancing=self._advancing(now, due),
@@ -99,7 +101,8 @@ class StallMachine:
     def conclude(self, now: float, look: Look, verdict: Verdict) -> bool:
         """Whether the look is worth a report: what it was taken for may have ended meanwhile."""
         basis, self._looking = self._surviving(self._looking or {}), None
-        self._backoff.learn(look.due, verdict.signature if basis else None, verdict.clears)
+        lasting = (s for s in look.due if s.key in basis)
+        self._backoff.learn(lasting, verdict.signature, verdict.clears)
         if not basis or verdict.signature is None:
             self.stall = None if basis else self.stall
             return False

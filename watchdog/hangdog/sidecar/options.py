@@ -68,9 +68,9 @@ def read_options(args: argparse.Namespace) -> Options:
     settings = Settings(
         limits=Limits(args.stall, args.fail_after, args.startup_timeout),
         profiles=tuple(profile for path in args.profile for profile in profiles.load(path)),
-        metrics_url=_url("--metrics-url", args.metrics_url),
+        metrics_url=http_url("--metrics-url", args.metrics_url),
         canary=args.canary or bool(args.canary_url),
-        canary_url=_url("--canary-url", args.canary_url),
+        canary_url=http_url("--canary-url", args.canary_url),
         api_key=key or None,
         log=args.log,
         heartbeat=args.heartbeat,
@@ -82,7 +82,9 @@ def read_options(args: argparse.Namespace) -> Options:
         most_bytes=int(args.max_size * 2**20),
         listen=args.listen,
         kill=args.on_hang == "kill",
-        webhook=_url("the webhook", args.webhook or os.environ.get("HANGDOG_WEBHOOK", "").strip()),
+        webhook=http_url(
+            "the webhook", args.webhook or os.environ.get("HANGDOG_WEBHOOK", "").strip()
+        ),
     )
 
 
@@ -102,7 +104,7 @@ def _seconds(text: str) -> float:
 
 
 def _megabytes(text: str) -> float:
-    if not 0 < _number(text) < math.inf:
+    if not 0 < _number(text) < 2**40:
         raise argparse.ArgumentTypeError(f"{text!r} is no number of megabytes above zero")
     return float(text)
 
@@ -114,7 +116,7 @@ def _address(text: str) -> tuple[str, int]:
     return found[1] or found[2] or "0.0.0.0", int(found[3])
 
 
-def _url(what: str, text: str | None) -> str | None:
+def http_url(what: str, text: str | None) -> str | None:
     """The error never quotes it: it may hold a secret."""
     if not text:
         return None

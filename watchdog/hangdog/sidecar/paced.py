@@ -1,28 +1,38 @@
 """Keeps a reading whose cost depends on the machine within a small share of a core."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 from hangdog.sidecar.suspicion import NEVER
 
 T = TypeVar("T")
 
-SHARE = 0.001
-_MOST_TICKS_SKIPPED = 4
+_BURST_TICKS = 30  # how many ticks' allowance may be saved up
 
 
 class Pace:
-    def __init__(self, tick: float) -> None:
-        self._tick = tick
-        self._next = NEVER
+    """Every `ticks` ticks, and sooner if a cheap hint has changed and there is CPU time for it.
 
-    def is_due(self, now: float) -> bool:
-        return now >= self._next
+    `allowance` is in seconds of CPU time for each tick.
+    """
 
-    def run(self, now: float, reading: Callable[[], T]) -> T:
+    def __init__(self, tick: float, ticks: int, allowance: float) -> None:
+        self._tick, self._ticks, self._allowance = tick, ticks, allowance
+        self._hint: Hashable = None
+        self._last = self._paid_at = NEVER
+
+    def has_waited(self, now: float, ticks: int) -> bool:
+        return now - self._last > (ticks - 0.5) * self._tick
+
+    def is_due(self, now: float, hint: Hashable) -> bool:
+        affordable = self._paid_at - now < _BURST_TICKS * self._tick
+        return self.has_waited(now, self._ticks) or (affordable and hint != self._hint)
+
+    def run(self, now: float, hint: Hashable, reading: Callable[[], T]) -> T:
         before = time.thread_time()
         result = reading()
-        pause = (time.thread_time() - before) / SHARE - self._tick / 2
-        self._next = now + min(pause, _MOST_TICKS_SKIPPED * self._tick)
+        owed = (time.thread_time() - before) / self._allowance * self._tick
+        self._paid_at = min(max(now, self._paid_at), now + _BURST_TICKS * self._tick) + owed
+        self._last, self._hint = now, hint
         return result

@@ -12,6 +12,11 @@ def command_line(pid: int) -> str:
     return procfs.text(procfs.read(f"/proc/{pid}/cmdline").rstrip(b"\0 ").replace(b"\0", b" "))
 
 
+def count_of_tasks() -> bytes:
+    """Of the whole machine."""
+    return procfs.read_line("/proc/loadavg").partition(b"/")[2].partition(b" ")[0]
+
+
 def link(path: str) -> str:
     try:
         return os.readlink(path)

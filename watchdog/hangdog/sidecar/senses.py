@@ -40,8 +40,7 @@ class Senses:
         for log in self._logs:
             log.sense(now, seen, counts_work=not seen.serving)
         seen.signals["log"] = self._logs[0].tail.fault if self._logs else _NO_LOG
-        if seen.serving and self._serving_since is None:
-            self._serving_since = now
+        self._serving_since = (self._serving_since or now) if seen.serving else None
         seen.suspicions += [*self._unless_idle(now, ranks, seen), *gpus]
         return seen
 

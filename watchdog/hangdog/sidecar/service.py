@@ -7,9 +7,11 @@ import traceback
 from collections import Counter
 from contextlib import suppress
 
+from hangdog.errors import HangdogError
+from hangdog.model.report import Report
 from hangdog.sidecar import endpoints, kill
 from hangdog.sidecar.incidents import Incidents
-from hangdog.sidecar.journal import Journal, entry
+from hangdog.sidecar.journal import Journal, Level, entry
 from hangdog.sidecar.narrator import Narrator, describe
 from hangdog.sidecar.options import DEFAULT_LISTEN, Options
 from hangdog.sidecar.senses import SIGNALS
@@ -18,10 +20,10 @@ from hangdog.sidecar.store import Store
 from hangdog.sidecar.targets import Targets
 from hangdog.sidecar.watcher import Fault, Notice, Recovered, Repeated, Stalled, Watcher
 
-_FAILING = ("deadlock", "stall", "failed")
+FAILING_STATES = ("deadlock", "stall", "failed")
 _TICKS_BETWEEN_FLUSHES = 10
 # Seconds that we may take over our last words. A hang's webhook is worth more than a log line.
-_LOG_PATIENCE, WEBHOOK_PATIENCE = 0.5, 3.0
+_LOG_PATIENCE, _WEBHOOK_PATIENCE = 0.5, 3.0
 
 
 def open_listener(options: Options) -> socket.socket:
@@ -47,7 +49,7 @@ class Service:
 
             self._webhook = Webhook(options.webhook, lambda why: self._fail("webhook", why))
         self._latest: Stalled | None = None
-        self._is_counted = False
+        self._is_counted = self._is_killed = False
         self._stalls: Counter[str] = Counter()
         self._faults: Counter[str] = Counter()
         self._hangs = self._kills = 0
@@ -66,7 +68,7 @@ class Service:
         finally:
             self._incidents.flush()
             if self._webhook:
-                self._webhook.outbox.drain(WEBHOOK_PATIENCE)
+                self._webhook.outbox.drain(_WEBHOOK_PATIENCE)
             self._journal.drain(_LOG_PATIENCE)
 
     def stop(self) -> None:
@@ -93,7 +95,7 @@ class Service:
                 self._stalled(notice)
             case Repeated(signature):
                 incident = self._incidents.repeat(signature)
-                if incident and incident.state in _FAILING:
+                if incident and incident.state in FAILING_STATES:
                     self._stalls[incident.cause] += 1
             case Recovered(gone):
                 incident = self._incidents.current
@@ -107,53 +109,51 @@ class Service:
     def _stalled(self, stall: Stalled) -> None:
         before, self._latest = None if stall.first else self._latest, stall
         saved = self._incidents.record(stall)
-        incident, report = self._incidents.current, stall.report
-        assert incident
-        self._is_counted &= before is not None
-        if report.state in _FAILING and not self._is_counted:
+        if before is None:
+            self._is_counted = self._is_killed = False
+        if stall.report.state in FAILING_STATES and not self._is_counted:
             self._is_counted = True
-            self._stalls[report.findings[0].cause] += 1
+            self._stalls[stall.report.findings[0].cause] += 1
         turned = stall.hung and not (before and before.hung)
         self._hangs += turned
-        self.status = self._status()
-        if (
-            turned
-            or not before
-            or (before.signature, before.report.state) != (stall.signature, report.state)
-        ):
-            fields = describe(
-                report, incident, self._incidents.store.path(incident) if saved else None
-            )
-            if turned:
-                self._journal.say("error", "hang", **fields)
-            else:
-                self._journal.say(
-                    "warning" if report.state in _FAILING else "info", "incident", **fields
-                )
-            if turned and self._webhook:
-                self._webhook.outbox.put(entry("error", "hang", **fields))
-        if stall.hung and self._options.kill:
-            self._kill(stall, saved)
+        self.status = self._status()  # whoever reads the log line may ask at once
+        same = before and (before.signature, before.report.state) == (
+            stall.signature,
+            stall.report.state,
+        )
+        if turned or not same:
+            self._announce(stall.report, saved, turned)
+        if stall.hung and self._options.kill and not self._is_killed:
+            self._kill(stall.report, saved)
 
-    def _kill(self, stall: Stalled, saved: bool) -> None:
+    def _announce(self, report: Report, saved: bool, is_hang: bool) -> None:
+        incident = self._incidents.current
+        assert incident
+        fields = describe(report, incident, self._incidents.store.path(incident) if saved else None)
+        if not is_hang:
+            level: Level = "warning" if report.state in FAILING_STATES else "info"
+            self._journal.say(level, "incident", **fields)
+            return
+        self._journal.say("error", "hang", **fields)
+        if self._webhook:
+            self._webhook.outbox.put(entry("error", "hang", **fields))
+
+    def _kill(self, report: Report, saved: bool) -> None:
         if not saved:
             self._fail("kill", "the evidence is not on disk, so the server is left as it is")
             return
-        doomed = kill.doomed(stall.report, self._watcher.targets.roots)
-        if not doomed:
-            self._fail("kill", "the report does not show which of the watched processes to kill")
-            return
-        # If we are in the server's container, its end may be ours too.
-        if self._webhook:
-            self._webhook.outbox.drain(WEBHOOK_PATIENCE)
-        self._journal.say("warning", "kill", pids=list(doomed))
-        self._journal.drain(_LOG_PATIENCE)
-        self._kills += 1
-        for pid, started in doomed.items():
-            try:
-                kill.kill(pid, started)
-            except PermissionError:
-                self._fail("kill", f"no permission to kill pid {pid}: this takes CAP_KILL")
+        try:
+            doomed = kill.doomed(report, self._watcher.targets.roots)
+            # If we are in the server's container, its end may be ours too.
+            if self._webhook:
+                self._webhook.outbox.drain(_WEBHOOK_PATIENCE)
+            self._journal.say("warning", "kill", pids=list(doomed))
+            self._journal.drain(_LOG_PATIENCE)
+            self._is_killed = True
+            kill.kill_all(doomed)
+            self._kills += 1
+        except HangdogError as error:
+            self._fail("kill", str(error).replace("\n", ". "))
 
     def _fail(self, kind: str, message: str) -> None:
         self._faults[kind] += 1
@@ -166,7 +166,7 @@ class Service:
         report = self._latest.report if self._latest and stall else None
         if not watcher.targets.members:
             state = "waiting"
-        elif report and (report.state in _FAILING or not seen.phase):
+        elif report and (report.state in FAILING_STATES or not seen.phase):
             state = report.state
         else:
             state = "slow" if seen.phase else "starting" if seen.starting else "ok"
@@ -176,7 +176,7 @@ class Service:
             hung=bool(stall and stall.hung),
             cause=report.findings[0].cause if report else None,
             incident=incident.id if incident else None,
-            stalled_for=time.monotonic() - stall.since if stall and state in _FAILING else 0,
+            stalled_for=time.monotonic() - stall.since if stall and state in FAILING_STATES else 0,
             server=watcher.server,
             processes=len(watcher.targets.members),
             phase=seen.phase,

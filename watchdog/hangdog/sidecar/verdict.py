@@ -1,12 +1,13 @@
 """Reads a report as an operator must: is the server stuck, and would a restart help? Pure."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from itertools import pairwise
 
 from msgspec.structs import replace
 
 from hangdog.diagnosis.frames import in_driver
-from hangdog.model.report import Finding, Report
+from hangdog.diagnosis.signs import sign_of
+from hangdog.model.report import Cause, Finding, Report
 from hangdog.model.snapshot import Snapshot
 from hangdog.model.threads import Thread
 from hangdog.model.waits import PROCESS_WAITS, THREAD_LOCKS
@@ -27,18 +28,23 @@ _UNDECIDED = (
     "gauge. A canary request (--canary) or a heartbeat file (--heartbeat) can."
 )
 _AT_WORK = "Some threads are at work, so this may be one long request."
+_UNSEEN = "No stack could be read, so nothing shows that it is stuck."
 _LOGGER = "No request is known to wait for it: the server may only have lost its log."
 _REMOTE = "The wait may be for another host, so /healthz stays 200."
 
 
 class Judge:
-    """`on_network` holds the tids that sleep on a connection which their process opened."""
-
     def __init__(
-        self, look: Look, samples: Sequence[Snapshot], on_network: Collection[int], serving: bool
+        self,
+        look: Look,
+        first_sample: Snapshot,
+        on_network: Collection[int],  # tids that sleep on a connection to another service
+        owed_to_counters: Collection[Cause],
+        serving: bool,
     ) -> None:
         self._look, self._on_network, self._serving = look, on_network, serving
-        self._cpu_before = {thread.id: thread.cpu_ns for thread in samples[0].threads}
+        self._owed_to_counters = owed_to_counters
+        self._cpu_before = {thread.id: thread.cpu_ns for thread in first_sample.threads}
 
     def weigh(self, report: Report) -> tuple[Report, Verdict]:
         self._report, self._threads = report, {thread.id: thread for thread in report.threads}
@@ -77,16 +83,27 @@ class Judge:
         return False
 
     def _tempered(self, finding: Finding) -> Finding:
-        if self._is_blocked_logger(finding):
-            return replace(finding, state="unknown", details=[*finding.details, _LOGGER])
-        # A finding that blames no thread rests on the server's signals alone.
-        if finding.cause != "no-progress" or finding.victims or finding.evidence == "observed":
-            return finding
-        if self._busy(lambda thread: thread.motion == "moving"):
-            return replace(finding, state="unknown", details=[*finding.details, _AT_WORK])
-        if not self._has_stacks() or not any(s.decisive for s in self._look.pending):
-            return replace(finding, state="unknown", details=[*finding.details, _UNDECIDED])
-        return replace(finding, state="stall")
+        if doubt := self._doubt(finding):
+            return replace(finding, state="unknown", details=[*finding.details, doubt])
+        # A thread that was caught answering a health check, with next to no CPU time, is no work.
+        decisive = _is_signalled(finding) and any(s.decisive for s in self._look.pending)
+        return replace(finding, state="stall") if decisive else finding
+
+    def _doubt(self, finding: Finding) -> str | None:
+        if _is_signalled(finding) and self._may_be_at_work():
+            return _AT_WORK
+        if finding.state == "stall" and finding.cause in self._owed_to_counters:
+            return _UNDECIDED
+        if _is_signalled(finding) and not self._has_stacks():
+            return _UNSEEN
+        return _LOGGER if self._is_blocked_logger(finding) else None
+
+    def _may_be_at_work(self) -> bool:
+        """A tight loop may be a long kernel on the CPU, unless a heartbeat was promised."""
+        promised = any(suspicion.key == "heartbeat" for suspicion in self._look.due)
+        motions = ("moving",) if promised else ("moving", "spinning")
+        on_gpu = any(t.motion == "moving" and in_driver(t) for t in self._report.threads)
+        return on_gpu or self._busy(lambda t: t.motion in motions and not _idles(t))
 
     def _is_blocked_logger(self, finding: Finding) -> bool:
         calls = {self._threads[thread].syscall for thread in finding.threads}
@@ -98,9 +115,8 @@ class Judge:
         if finding.cause == "peer-lost" and finding.victims:
             return True
         # What only a log says is no sample of the threads.
-        sampled = finding.threads or finding.victims
-        signalled = finding.cause == "no-progress" and finding.evidence == "inferred"
-        return finding.state in ("deadlock", "stall") and bool(sampled or signalled)
+        shown = finding.threads or finding.victims or _is_signalled(finding)
+        return finding.state in ("deadlock", "stall") and bool(shown)
 
     def _is_remote(self, finding: Finding) -> bool:
         if finding.state == "deadlock":
@@ -148,3 +164,13 @@ class Judge:
 
     def _has_stacks(self) -> bool:
         return any(thread.frames or thread.python_frames for thread in self._report.threads)
+
+
+def _is_signalled(finding: Finding) -> bool:
+    """It blames no thread, and rests on the server's own signals."""
+    return finding.cause == "no-progress" and finding.evidence == "inferred" and not finding.victims
+
+
+def _idles(thread: Thread) -> bool:
+    sign = sign_of(thread)
+    return sign is not None and sign.activity in ("idle", "helper")

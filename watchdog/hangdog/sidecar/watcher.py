@@ -15,7 +15,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, NamedTuple
 
 from hangdog.model.report import Report
-from hangdog.model.snapshot import Snapshot
+from hangdog.sidecar import proc
 from hangdog.sidecar.background import Background
 from hangdog.sidecar.machine import Look, Stall, StallMachine, Verdict
 from hangdog.sidecar.paced import Pace
@@ -26,7 +26,7 @@ from hangdog.sidecar.suspicion import Observation, Suspicion
 from hangdog.sidecar.targets import Targets
 
 if TYPE_CHECKING:
-    from hangdog.sidecar.look import Result
+    from hangdog.sidecar.look import Memory, Result
 
 _SENSING_PATIENCE = 2.0  # seconds
 
@@ -71,12 +71,12 @@ class Watcher:
         self._devices = Devices(settings.limits, settings.device_environment)
         self._machine = StallMachine(settings.limits)
         self._senses: Senses | None = None
-        self._pace = Pace(self._tick)
+        self._pace = Pace(self._tick, ticks=5, allowance=0.0002)
         self._next_tick = time.monotonic()
         self._sensing: tuple[float, Background[tuple[Observation, bool]]] | None = None
         self._looking: tuple[Look, StallMachine, Background[Result]] | None = None
         self._sampled = False
-        self._kept: list[Snapshot] = []
+        self._memory: Memory | None = None
         self._reported: Stall | None = None
         self._alarm: SimpleQueue[None] = SimpleQueue()
 
@@ -100,7 +100,7 @@ class Watcher:
             notices += self._observe(now)
         notices += self._conclude()
         if self._reported and self._reported is not self.stall:
-            self._reported, self._kept = None, []
+            self._reported = self._memory = None
             notices.append(Recovered(gone=not self.targets.roots))
         if is_tick and not self._looking and (look := self._machine.begin_look(now)):
             self._begin(look)
@@ -148,8 +148,9 @@ class Watcher:
 
     def _sense(self, now: float) -> tuple[Observation, bool]:
         targets, before = self.targets, self.targets.roots.items()
-        if self._pace.is_due(now) or targets.lost_one():
-            self._pace.run(now, targets.refresh)
+        hint = proc.count_of_tasks()
+        if self._pace.is_due(now, hint) or targets.lost_one() or not targets.roots:
+            self._pace.run(now, hint, targets.refresh)
         replaced = before.isdisjoint(targets.roots.items())
         if replaced and self._senses:
             self._senses.close()
@@ -162,15 +163,12 @@ class Watcher:
         return self._senses.sense(now, targets.members, sampled), replaced
 
     def _begin(self, look: Look) -> None:
-        earlier = self._kept if look.continues else []
-        # RAS queries have crashed jobs, so only once, when the first report is out.
-        ask_ras = self._settings.nccl_ras and bool(self.stall and self.stall.stuck_looks == 1)
-        pids, seen = list(self.targets.roots), self.seen
+        pids, seen, memory = list(self.targets.roots), self.seen, self._memory
 
         def work() -> "Result":
             from hangdog.sidecar.look import take_look  # a healthy server never needs it
 
-            return take_look(pids, look, seen, earlier, self._tick, ask_ras)
+            return take_look(pids, look, seen, memory, self._settings)
 
         self._looking = look, self._machine, Background(work, partial(self._alarm.put, None))
         self._sampled = True
@@ -185,13 +183,14 @@ class Watcher:
             return []
         self._looking = None
         try:
-            report, verdict, self._kept = job.result()
+            report, verdict, memory = job.result()
         except Exception as error:
             machine.conclude(now, look, Verdict())
             return [Fault(error)]
         if machine is not self._machine or not machine.conclude(now, look, verdict):
             return []
         assert self.stall and verdict.signature
+        self._memory = memory
         ended: list[Notice] = [Recovered(False)] * (self._reported not in (None, self.stall))
         first, self._reported = self._reported is not self.stall, self.stall
         return [*ended, Stalled(report, verdict.signature, first, self.stall.hung)]

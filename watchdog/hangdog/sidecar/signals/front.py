@@ -21,7 +21,7 @@ class Front:
         self._settings = settings
         self._profiles = (*settings.profiles, *profiles.built_in())
         self._sockets = Sockets(settings.limits.tick)
-        self._pace = Pace(settings.limits.tick)
+        self._pace = Pace(settings.limits.tick, ticks=5, allowance=0.0002)
         self._begin(None)
 
     @property
@@ -37,7 +37,12 @@ class Front:
     def sense(self, now: float, pids: Collection[int], seen: Observation) -> None:
         self._recognise(now, pids)
         probes = (self._scraper.request, self._canary.request)
-        self._sockets.sense(now, pids, [probe.local_port for probe in probes if probe])
+        self._sockets.sense(
+            now,
+            pids,
+            [probe.local_port for probe in probes if probe],
+            self._scraper.engines.progress.at,
+        )
         self._locate()
         seen.signals["sockets"] = None if self._sockets.ports else "it listens on no TCP port"
         self._scrape(now, seen)
@@ -58,15 +63,21 @@ class Front:
     def _recognise(self, now: float, pids: Collection[int]) -> None:
         old = self.server
         lost = old is not None and not all(pid in pids for pid in old.pids)
-        if lost or (self._pace.is_due(now) and not (old and self._scraper.answered)):
-            new = self._pace.run(now, lambda: server.recognise(pids, self._profiles))
+        hint = tuple(pids), self._sockets.changes
+        if lost or (not (old and self._scraper.answered) and self._pace.is_due(now, hint)):
+            new = self._pace.run(now, hint, lambda: server.recognise(pids, self._profiles))
             if new is None and not lost:
                 return  # a server may rename itself
             self.server = new
-            if old != new and not (old and new and old.pids[-1] in new.pids):
+            if old != new and not (old and new and self._is_same(old, new)):
                 self._begin(new)
             elif old != new:
                 self._located = -1
+
+    def _is_same(self, old: Server, new: Server) -> bool:
+        """A shell that restarts the server matches as well, and so do the workers that it forks."""
+        listening = set(self._sockets.owners.values()).intersection(old.pids)
+        return not (listening or {old.pids[-1]}).isdisjoint(new.pids)
 
     def _locate(self) -> None:
         if self.server and self._located != self._sockets.changes:

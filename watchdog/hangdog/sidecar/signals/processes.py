@@ -63,7 +63,7 @@ class Processes:
         self._refusal = next(filter(None, map(_refusal, members)), None)
 
     def _open(self, pid: int) -> _Process:
-        threads, libraries = Threads(pid), Libraries(pid, self._tick)
+        threads, libraries = Threads(pid, self._tick), Libraries(pid, self._tick)
         rank = Rank(threads, libraries, self._tick)
         return _Process(threads, libraries, Locks(threads, libraries), Halts(threads), rank)
 

@@ -14,6 +14,7 @@ class Client(NamedTuple):
     unread: int
     unread_since: float | None
     accepted: bool
+    stays: bool = False  # it was there in the reading before, too
 
 
 class Sockets:
@@ -21,21 +22,34 @@ class Sockets:
         self.owners: dict[int, int] = {}  # the pid of each listening socket of ours, by inode
         self.ports: set[int] = set()
         self.changes = 0  # of the listeners, strangers' too
-        self._pace = Pace(tick)
+        self._pace = Pace(tick, ticks=30, allowance=0.0007)
+        self._tick = tick
         self._listening: set[int] = set()
         self._pids: set[int] = set()
         self._clients: dict[tuple[int, tuple[bytes, int]], Client] = {}
 
-    def sense(self, now: float, pids: Collection[int], own_ports: Collection[int | None]) -> None:
+    def sense(
+        self,
+        now: float,
+        pids: Collection[int],
+        own_ports: Collection[int | None],
+        progressed: float,
+    ) -> None:
         """`own_ports` are those from which our probes connect."""
-        if self._pace.is_due(now):
-            sockets = self._pace.run(now, lambda: tcp.table(next(iter(pids))))
+        if self.owners and now - progressed < 2.5 * self._tick:
+            self._clients = {}  # while it works, nobody waits in vain
+            return
+        pid = next(iter(pids))
+        hint = tcp.in_use(pid), progressed
+        unsure = any(client.unread or not client.stays for client in self._clients.values())
+        if self._pace.is_due(now, hint) or (unsure and self._pace.has_waited(now, 2)):
+            sockets = self._pace.run(now, hint, lambda: tcp.table(pid))
             self._find_owners([s for s in sockets if s.state == tcp.LISTEN], pids)
             served = (s for s in sockets if s.port in self.ports and s.state != tcp.LISTEN)
             self._follow(now, (s for s in served if s.peer[1] not in own_ports))
 
     def clients(self, port: int | None) -> list[Client]:
-        return [client for client in self._clients.values() if port in (None, client.port)]
+        return [c for c in self._clients.values() if c.stays and port in (None, c.port)]
 
     def _find_owners(self, listeners: list[tcp.Socket], pids: Collection[int]) -> None:
         listening = {listener.inode for listener in listeners}
@@ -59,7 +73,12 @@ class Sockets:
                 before = known.get(key) or Client(socket.port, now, 0, None, False)
                 since = now if before.unread_since is None else before.unread_since
                 self._clients[key] = Client(
-                    socket.port, before.since, unread, since if unread else None, socket.inode != 0
+                    socket.port,
+                    before.since,
+                    unread,
+                    since if unread else None,
+                    socket.inode != 0,
+                    key in known,
                 )
         # A long queue that moves is a busy server, so any request that is read restarts the count.
         moving = {

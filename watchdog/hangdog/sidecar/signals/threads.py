@@ -15,6 +15,7 @@ _HAS_COUNTERS = procfs.read_line("/proc/self/schedstat") not in (b"", b"0 0 0\n"
 _STAMP_FILE = "schedstat" if _HAS_COUNTERS else "syscall"
 # How many of a process's threads that wake all the time are looked into each tick, in turns.
 _RESTLESS_A_TICK = 8
+_MANY_THREADS, _DORMANT_TICKS = 128, 2.5
 
 
 class Watched:
@@ -66,22 +67,26 @@ class Watched:
 class Threads:
     """Those of one process."""
 
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
+    def __init__(self, pid: int, tick: float) -> None:
+        self.pid, self._tick = pid, tick
         self.by_tid: dict[int, Watched] = {}
         self.restless: list[Watched] = []  # those that have run since the last tick
         self.newly_read: list[Watched] = []  # those whose `call` was read in this tick
+        self.come_to_rest: list[Watched] = []  # those that were restless until the last tick
         self._turn = 0
+        self._dormant: list[list[Watched]] = [[], []]
+        self._awake: list[Watched] = []
         self._inner: dict[int, int] | None = None
 
     def scan(self, now: float) -> None:
-        self.restless, self.newly_read = [], []
-        self._poll(list(self.by_tid.values()), now)
+        stirred, self.restless, self.newly_read = self.restless, [], []
+        self._poll_in_turns(now)
+        self.come_to_rest = [thread for thread in stirred if thread.ran < now]
         stat = procfs.stat(f"/proc/{self.pid}/task/{self.pid}")
         if stat and stat.threads != len(self.by_tid):
             new = set(procfs.thread_ids(self.pid)).difference(self.by_tid)
             self.by_tid |= {tid: Watched(self.pid, tid, now) for tid in new}
-            self._poll([self.by_tid[tid] for tid in new], now)
+            self._awake += self._poll([self.by_tid[tid] for tid in new], now)
             self._inner = None
         self._turn = self._turn + _RESTLESS_A_TICK if self._turn < len(self.restless) else 0
         for thread in self.restless[max(0, self._turn - _RESTLESS_A_TICK) : self._turn]:
@@ -103,7 +108,26 @@ class Threads:
         for thread in self.by_tid.values():
             thread.close()
 
-    def _poll(self, threads: list[Watched], now: float) -> None:
+    def _poll_in_turns(self, now: float) -> None:
+        """In a large process most threads sleep for hours. Half of those are read each tick."""
+        long_ago = now - _DORMANT_TICKS * self._tick
+        if len(self.by_tid) > _MANY_THREADS:
+            dormant = [thread for thread in self._awake if thread.ran < long_ago]
+            self._awake = [thread for thread in self._awake if thread.ran >= long_ago]
+            for thread in dormant:
+                min(self._dormant, key=len).append(thread)
+        self._awake = self._poll(self._awake, now)
+        count = len(self.restless)
+        polled = self._poll(self._dormant.pop(0), now)
+        woken = self.restless[count:]
+        for thread in woken:
+            thread.ran = now - self._tick  # the middle of the time in which it may have
+        self._dormant.append([t for t in polled if t.ran < long_ago] if woken else polled)
+        self._awake += woken
+
+    def _poll(self, threads: list[Watched], now: float) -> list[Watched]:
+        """Gives those that still exist."""
+        count = len(self.by_tid)
         for thread in threads:
             try:
                 if thread.descriptor >= 0:
@@ -120,6 +144,9 @@ class Threads:
                 self.restless.append(thread)
             elif not thread.is_read:
                 self.read(thread)
+        return (
+            threads if count == len(self.by_tid) else [t for t in threads if t.tid in self.by_tid]
+        )
 
 
 def _inner_ids(threads: Mapping[int, Watched]) -> dict[int, int]:
