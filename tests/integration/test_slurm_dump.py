@@ -48,7 +48,7 @@ def test_the_missing_rank_is_found_on_another_node(slurm, tmp_path):
     assert (finding["cause"], finding["ranks"]) == ("collective-missing-rank", [2])
     ranks = [(p["rank"], p["host"]) for p in report["processes"] if p["rank"] is not None]
     assert sorted(ranks) == [(0, "n1"), (1, "n1"), (2, "n2")]
-    assert not any("hangdog.slurm.agent" in p["command"] for p in report["processes"])
+    assert not any("slurm_agent" in p["command"] for p in report["processes"])
     assert_nothing_is_left(slurm, job)
 
 

@@ -8,7 +8,7 @@ from hangdog.model.report import Report
 from hangdog.model.threads import Frame, Process, Thread
 from hangdog.render.stored import from_json, to_json
 from hangdog.slurm import collect, job
-from hangdog.slurm.agent import GREETING
+from hangdog.slurm.node import GREETING
 from hangdog.slurm.steps import Answer
 
 THREAD = Thread("t7", "p7", 7, 7, state="sleeping", frames=(Frame("pause"),), motion="still")

@@ -19,11 +19,12 @@ COMMANDS = {
     "run": "start a server and watch it",
     "doctor": "check a machine or a process before a job",
 }
+_INTERNAL = ("slurm_agent",)  # run by hangdog itself, and left out of the help
 
 
 def script() -> int:
-    """The installed command. Starting and ending Python is most of a dump's time, so trim both."""
-    if sys.argv[1:2] != ["dump"]:
+    """The installed command. Starting and ending Python is most of a short run, so trim both."""
+    if sys.argv[1:2] not in (["dump"], ["analyze"]):
         return main()
     gc.set_threshold(100_000)
     # msgspec loads this wherever it is installed, at a tenth of the whole run, and works without.
@@ -35,14 +36,14 @@ def script() -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
-    if arguments and arguments[0] in COMMANDS:
+    if arguments and arguments[0] in (*COMMANDS, *_INTERNAL):
         # Only the chosen command is imported: start-up is most of a dump's time.
         name = arguments.pop(0)
         command = import_module(f"hangdog.commands.{name}")
         # Asking the terminal's width imports three compressors, so only help does it.
         fixed = partial(argparse.HelpFormatter, width=80)
         parser = argparse.ArgumentParser(
-            prog=f"hangdog {name}", description=COMMANDS[name], formatter_class=fixed
+            prog=f"hangdog {name}", description=COMMANDS.get(name), formatter_class=fixed
         )
         command.configure(parser)
         parser.formatter_class = argparse.HelpFormatter

@@ -11,8 +11,8 @@ from hangdog.readers.merge import merge, on_host
 from hangdog.readers.saved import snapshots_of
 from hangdog.render.stored import from_json
 from hangdog.secrets import mask_text
-from hangdog.slurm.agent import GREETING
 from hangdog.slurm.job import nodes_of
+from hangdog.slurm.node import GREETING
 from hangdog.slurm.steps import Answer, run_agents
 
 # What srun says when the node is at fault, not the controller or our request.

@@ -89,7 +89,8 @@ def _command(node: Node, options: Sequence[str], timeout: float) -> list[str]:
         f"--time={math.ceil(timeout / 60) + 1}",  # for a Python that hangs before it sets its alarm
         sys.executable,
         "-m",
-        "hangdog.slurm.agent",
+        "hangdog",
+        "slurm_agent",
         str(math.ceil(timeout)),
         *options,
     ]
