@@ -107,6 +107,11 @@ ALONE = {
         re.sub(r"\w+\.(so|py)", r"[\g<0>](http://\g<0>/)", x) for x in lines
     ],
     "timestamps": lambda lines, _: prefixed(lines, "2025-10-29T11:25:58.123456789Z "),
+    "cat-n": lambda lines, _: [f"{number:6}\t{line}" for number, line in enumerate(lines, 1)],
+    "counted": lambda lines, _: [f"[{number}] {line}" for number, line in enumerate(lines, 80000)],
+    "logging": lambda lines, _: prefixed(lines, "INFO:root:"),
+    "escaped-underscores": lambda lines, _: [line.replace("_", "\\_") for line in lines],
+    "html-breaks": lambda lines, _: ["<br>".join(lines)],
     "docker-json": lambda lines, _: [json.dumps({"log": f"{line}\n"}) for line in lines],
 }
 

@@ -183,3 +183,52 @@ def test_ranks_whose_lines_were_dropped_are_not_blamed(monkeypatch):
     monkeypatch.setattr(folding, "MAX_OF_A_KIND", 99)
     ranks = [rank for rank in range(100) if rank != 50] + [50]
     assert verdict([timeout(rank) for rank in ranks]) == (MISSING, [])
+
+
+def _stuck(rank, clock):
+    return (
+        f"[rank{rank}]:[E101 {clock}.000000000 ProcessGroupNCCL.cpp:1] [PG 0 Rank {rank}] "
+        "ProcessGroupNCCL's watchdog got stuck for 480 seconds without making progress"
+    )
+
+
+def test_a_watchdog_that_sticks_once_a_peer_has_timed_out_is_an_echo():
+    assert verdict([timeout(0), _stuck(1, "10:18:05")]) == (MISSING, [])
+    assert verdict([timeout(0), _stuck(1, "10:12:00")]) == ("cuda-driver-lock", [1])
+
+
+def test_numbers_far_apart_are_of_different_groups():
+    assert verdict([timeout(0, seq=8), timeout(1, seq=7)]) == (MISSING, [1])
+    assert verdict([timeout(0, seq=9000), timeout(1, seq=700)]) == (MISSING, [])
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("… WorkNCCL(SeqNum=5, OpType=BROADCAST, Timeout(ms)=6000) ran for …", MISSING),
+        (
+            "[PG 1 Rank 0] ... detected by watchdog at work: 5, last enqueued NCCL work: 6, "
+            "last completed NCCL work: 4.",
+            MISSING,
+        ),
+        ("[Rank 1] Heartbeat monitor timed out! Process will be terminated", "cuda-driver-lock"),
+        ("RuntimeError: Detected mismatch between collectives on ranks.", MISMATCH),
+        (
+            "RuntimeError: aborted. Original reason for failure was: remote process exited",
+            "peer-lost",
+        ),
+    ],
+)
+def test_shortened_and_older_messages(line, cause):
+    assert verdict([line])[0] == cause
+
+
+def test_the_stores_barrier_counts_only_until_it_is_passed():
+    waits = (
+        "Waiting in store based barrier to initialize process group for rank: 0, key: k:1 "
+        "(world_size=8, worker_count=4, timeout=0:30:00)"
+    )
+    finding = only_finding([waits] * 3)
+    assert (finding.cause, finding.state) == ("bootstrap-network", "unknown")
+    assert "4 of 8" in finding.summary
+    assert not report_on([waits, "Rank 0: Completed store-based barrier for key:k:1"]).findings

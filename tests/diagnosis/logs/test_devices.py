@@ -110,3 +110,23 @@ def test_tls_switches_that_differ(logs):
 )
 def test_a_healthy_or_repaired_network(log):
     assert not report_on(log).findings
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        (["wait for device failed, runtime result = 107020."], "ascend-error"),
+        (
+            ["NPU error, error code is 107020.", "EI0002: The wait of the register times out."],
+            "collective-missing-rank",
+        ),
+        (
+            ["hccl fftsplus task timeout occurred during task execution, stream_id:7"],
+            "collective-missing-rank",
+        ),
+        (["EI0016: The ranks' TLS switches are inconsistent."], "hccl-tls-mismatch"),
+        (["[ 99.5] INFO: task python:4711 blocked for more than 120 seconds."], "process-stopped"),
+    ],
+)
+def test_timeouts_of_devices_and_of_the_kernel(log, cause):
+    assert only_finding(log).cause == cause

@@ -33,3 +33,10 @@ def test_the_race_in_a_stack(above, source, crashed):
     report = report_on(source=source, threads=[thread], processes=[Process("p1")])
     blamed = [finding.threads for finding in report.findings if finding.cause == "glibc-tls-race"]
     assert blamed == [["t1"]] * crashed
+
+
+def test_a_path_is_normalised_and_a_long_sentence_does_not_crowd_out_the_error():
+    path = "/opt/" + "deep/" * 40 + "../libgomp.so.1"
+    finding = only_finding([f"{'So ' * 40}{path}: cannot allocate memory in static TLS block"])
+    assert finding.advice[1].endswith("LD_PRELOAD=/opt/" + "deep/" * 39 + "libgomp.so.1")
+    assert finding.details[0].endswith("in static TLS block")

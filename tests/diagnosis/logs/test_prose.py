@@ -15,6 +15,8 @@ PROSE = [
     "EI0006 and EI0002 are the timeouts of HCCL.",
     "Filling up shuffle buffer can take a while, and so can Capturing CUDA graphs.",
     "HPU_WARMUP_BUCKET=1 HPU_WARMUP_MODEL_LEN=4096 python -m fastdeploy.entrypoints",
+    'The message "ProcessGroupNCCL\'s watchdog got stuck for 480 seconds" is a symptom.',
+    "If you see `No available shared memory broadcast block found in 60 seconds`, wait.",
     "The watchdog got stuck, we think, after Connection closed by remote peer was printed.",
 ]
 
@@ -26,3 +28,9 @@ def test_prose_about_a_fault_is_no_finding(text):
 
 def test_our_own_page_of_causes_is_no_finding():
     assert not report_on((ROOT / "docs" / "causes.md").read_text()).findings
+
+
+def test_a_log_with_no_fault_says_what_to_collect():
+    report = report_on(["INFO: Application startup complete."])
+    assert (report.state, report.findings) == ("unknown", [])
+    assert "hangdog dump PID" in report.gaps[0]

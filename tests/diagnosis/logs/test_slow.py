@@ -114,3 +114,10 @@ def test_a_servers_own_watchdog_blames_no_rank(line):
 )
 def test_nothing_is_found_once_the_phase_is_over(log):
     assert not report_on(log).findings
+
+
+def test_a_quotation_ends_with_its_record_where_a_log_is_on_one_line():
+    record = "[2024-01-01 10:00:{0}0.5: I op.cc:1] "
+    record += "Filling up shuffle buffer (this may take a while): {0} of 9"
+    line = " ".join(map(record.format, (1, 2, 3))) + " [2024-01-01 10:00:40.5: W other"
+    assert only_finding([line]).details[0].endswith(": 3 of 9")

@@ -9,7 +9,7 @@ from hangdog.diagnosis.idle import idle_threads
 from hangdog.diagnosis.ranking import rank_findings, signature
 from hangdog.diagnosis.timeline import timeline
 from hangdog.model.report import Finding, Report, State
-from hangdog.model.snapshot import Snapshot
+from hangdog.model.snapshot import FRAGMENT, Snapshot
 
 
 def _from_logs(case: Case) -> Iterable[Finding]:
@@ -74,6 +74,8 @@ def diagnose(samples: Sequence[Snapshot]) -> Report:
 def _state_without_findings(case: Case, idle: list[str]) -> State:
     threads = case.snapshot.threads
     if case.gaps or not any(thread.frames or thread.python_frames for thread in threads):
+        return "unknown"
+    if FRAGMENT in case.snapshot.gaps:
         return "unknown"
     if any(thread.motion for thread in threads) or len(idle) == len(threads):
         return "ok"

@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 from hangdog.model.threads import Frame, PythonFrame, Thread
 
-Activity = Literal["helper", "idle", "compiling", "build-lock", "loading", "data", "bootstrap"]
+Activity = Literal[
+    "helper", "idle", "compiling", "build-lock", "loading", "data", "bootstrap", "worker"
+]
 
 # Parts of native function or library names.
 NATIVE: dict[Activity, tuple[str, ...]] = {
@@ -44,6 +46,7 @@ PYTHON: dict[Activity, tuple[tuple[str, str], ...]] = {
         *(("", "compile_or_warm_up_model"), ("cuda_graph_runner.py", "capture")),
     ),
     "data": (("", "_try_get_data"), ("dataloader.py", "_next_data")),
+    "worker": (("_executor.py", "get_response"), ("dataloader.py", "_shutdown_workers")),
     "idle": (("", "recv_requests"), ("", "_process_input_queue")),
     "bootstrap": (("", "init_process_group"), ("rendezvous.py", "_create_c10d_store")),
 }

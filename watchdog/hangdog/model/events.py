@@ -23,11 +23,13 @@ Kind = Literal[
     "watchdog-stuck",  # seconds
     # Connections and processes
     "connect-failed",  # peer, reason; joined and size
+    "store-barrier",  # joined and size while a rank waits in it; neither once it has passed
     "peer-closed",  # peer, reason
     "peer-silent",  # from RAS: query, group, member, dead
     "exception",  # type, message, uncaught
     "crash",  # reason: said by the process itself, or by the kernel
     "exit",  # code, name, local_rank, first: said by its launcher
+    "hung-task",  # name, seconds: the kernel saw it in an uninterruptible sleep
     "node-unresponsive",
     "node-unread",  # it answered, but with an error in place of its dump
     # Servers

@@ -11,6 +11,12 @@ from hangdog.model.waits import Wait
 
 Source = Literal["live", "core", "text"]
 
+# A gap that the diagnosis reads too: idle threads prove nothing while others may be missing.
+FRAGMENT = (
+    "The text may lack some threads. To collect them all, run `hangdog dump PID` or "
+    "`gdb -p PID -batch -ex 'thread apply all bt'`."
+)
+
 
 class Workload(Struct):
     """What a server's own signals say. Each entry is a phrase for the report."""

@@ -47,7 +47,7 @@ def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def _tidy(block: bytes) -> bytes:
     text = block.decode(errors="surrogateescape")
-    text = unwrap(markup.without_markdown(text))
+    text = markup.without_escaped_lines(unwrap(markup.without_markdown(text)))
     # Colours may or may not have counted towards the width.
     if len(plain := markup.without_colours(text)) < len(text):
         text = unwrap(plain)

@@ -11,13 +11,16 @@ _COLOUR = re.compile(
 )
 _QUOTE = re.compile(r"(?m)^ {0,3}(?:(?:>|&gt;)(?: |$|(?=[>#`\[])))+")
 _TICKS = re.compile(r"(?m)^[ \t]{0,8}(?:```[a-z]{0,12}$|`+)|(?<!`)`+(?= {0,4}$)")
-_TAGS = re.compile(r"</?(?:details|summary|pre|code|p|br) ?/?>")
+_TAGS = re.compile(r"</?(?:details|summary|pre|code|p) ?/?>|<br ?/?>(?=\n)")
+_BREAK = re.compile(r"<br ?/?>")
 # Editors make a link of whatever looks like a domain: libcuda.so, or train.py.
 _LINK = re.compile(r"\[([\w.+-]{1,100})\]\(https?://[^\s)]{1,200}\)")
 _PAGER = re.compile(
     r"---?Type <(?:RET|return)> (?:for more, q to quit, c to continue without paging--"
     r"|to continue, or q <return> to quit---)(?:[cq]? ?\n)?"
 )
+_ESCAPES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "\xa0": " ", "\\_": "_"}
+_ESCAPED_STACK = re.compile(r"\\n(?:#1 {1,4}\w|Thread \w{1,20} \()")
 _AFTER_PAGER = re.compile(r"\s{0,8}#\d|Thread \d|\n|\(gdb\)|Quit| {2}|\Z")
 
 
@@ -32,14 +35,25 @@ def is_mostly_quoted(text: str) -> bool:
 def without_markdown(text: str) -> str:
     """The lines without quotation marks, fences, backticks and HTML."""
     if ">" in text or "&gt;" in text:
-        text = _TAGS.sub("", _QUOTE.sub("", text))
+        text = _BREAK.sub("\r", _TAGS.sub("", _QUOTE.sub("", text)))
     if "](http" in text:
         text = _LINK.sub(r"\1", text)
     if "`" in text:
         text = _TICKS.sub("", text)
-    for entity, character in (("&lt;", "<"), ("&gt;", ">"), ("&quot;", '"'), ("\xa0", " ")):
+    for entity, character in _ESCAPES.items():
         text = text.replace(entity, character)
     return text
+
+
+def without_escaped_lines(text: str) -> str:
+    """A stack that a logger wrote as one string. A carriage return ends a line without counting."""
+
+    def unescaped(line: str) -> str:
+        if line.startswith("#") or not _ESCAPED_STACK.search(line):
+            return line
+        return line.replace("\\n", "\r").replace('\\"', '"')
+
+    return "\n".join(map(unescaped, text.split("\n"))) if _ESCAPED_STACK.search(text) else text
 
 
 def without_pager(text: str) -> str:

@@ -21,7 +21,9 @@ _FORMS = (
     r"\[rank(?P<rank>\d{1,7})\]:",  # torch.distributed
     r"\[(?:default|trainer|worker)(?P<local>\d{1,4})\]:",  # torchrun --tee
     r"\[\d{1,9},(?P<mpi>\d{1,7})\] ?<std(?:out|err)>:",  # mpirun --tag-output
-    r"\[(?P<mpich>\d{1,7})\](?= |$)",  # mpiexec -prepend-rank
+    r"\[(?P<mpich>\d{1,4})\](?= |$)",  # mpiexec -prepend-rank
+    r"\[\d{5,9}\](?= )|\d{1,9}(?:\t|:(?=[#\[(A-Za-z]))",  # line numbers: a viewer, cat -n, grep -n
+    rf"{_LEVEL}:[a-z_][\w.]{{0,99}}:",  # Python's logging
     r" {0,6}(?P<task>\d{1,7}):(?= |$)",  # srun -l
     # vLLM and Ray
     r"\((?P<title>[A-Za-z][^()\n]{0,99}?),? pid=(?P<pid>\d{1,9})(?:, ip=(?P<ip>[\w.:-]{1,99}))?\)",

@@ -19,7 +19,7 @@ _STACK_LINE = re.compile(
     r'|Traceback |File "|\((?:gdb|lldb|Python|C)\)|Python v\d|Timeout \(|\[(?:Switching|Inferior))'
 )
 _OTHER_START = re.compile(
-    r"\s{2}|\[[A-Z]\w{0,8}[\] ]|\[?\w{1,32}@[a-z]|[$#] |"
+    r"\s{2}|[│╭╰]|\[[A-Z]\w{0,8}[\] ]|\[?\w{1,32}@[a-z]|[$#] |"
     r"[\w.]{1,80}(?:Error|Exception|Interrupt)\b|$"
 )
 

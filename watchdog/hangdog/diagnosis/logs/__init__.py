@@ -7,6 +7,7 @@ from hangdog.diagnosis.logs import (
     ascend,
     bootstrap,
     deaths,
+    gaps,
     glibc,
     gpu_fault,
     hccl,
@@ -46,9 +47,11 @@ def find(case: Case) -> list[Finding]:
     log = Log(case)
     case.gaps += [f"{event.source}: {event.text}" for event in log.of("events-dropped")]
     watchdogs.confirm_stalls(log)
-    for family in (*ROOTS, watchdogs.find_stuck_watchdog):
+    for family in (*ROOTS, watchdogs.find_hung_tasks, watchdogs.find_stuck_watchdog):
         log.findings += family(log)
     log.findings += next(filter(None, (list(family(log)) for family in FAILURES)), [])
     for family in REST:
         log.findings += family(log)
+    if not (log.findings or case.findings) and case.snapshot.source == "text":
+        case.gaps += gaps.to_collect(case)
     return log.findings

@@ -13,7 +13,12 @@ WAITED_FOR_PEER = ("507048", "EI0002")
 ARGUMENTS_DIFFER = ("EI0005",)
 NO_CONNECTION = ("EI0006", "EI0015")
 
+# A stream that waits for a peer ends in the runtime's general errors as well.
+_GENERAL = ("107019", "107020", "507011", "507046")
+
 MEANINGS = {
+    "107019": "a wait timed out",
+    "107020": "a task timed out on the device",
     "507011": "a model failed to execute",
     "507014": "an AI Core operator timed out",
     "507015": "an AI Core operator raised an exception",
@@ -54,9 +59,8 @@ def find(log: Log) -> Iterator[Finding]:
     others = {*WAITED_FOR_PEER, *ARGUMENTS_DIFFER, *NO_CONNECTION}
     errors = log.of("ascend-error", "hccl-error")
     own = [event for event in errors if event.word("code") not in others]
-    # A stream that waits for a peer ends in the runtime's general errors as well.
     if len(own) < len(errors) or log.of("collective-timeout"):
-        own = [event for event in own if event.word("code") not in ("507011", "507046")]
+        own = [event for event in own if event.word("code") not in _GENERAL]
     if not own or log.failed():
         return
     first = earliest(with_code(log, (AICPU_EXCEPTION,)) or own)

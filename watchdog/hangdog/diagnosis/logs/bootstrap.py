@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hangdog.diagnosis import rank_advice
 from hangdog.diagnosis.logs import ascend, hccl
 from hangdog.diagnosis.logs.groups import silent
-from hangdog.diagnosis.logs.log import Log, earlier, earliest, quoted, repeats
+from hangdog.diagnosis.logs.log import Log, earlier, earliest, last_by_source, quoted, repeats
 from hangdog.model.events import Event
 from hangdog.model.labels import rank_label
 from hangdog.model.report import Finding
@@ -41,8 +41,12 @@ def find(log: Log) -> Iterator[Finding]:
 
 
 def find_unfinished(log: Log) -> Iterator[Finding]:
-    """The log ends inside NCCL's start-up, which says nothing while it waits."""
+    """The log ends inside the start-up of PyTorch's store or of NCCL."""
     if log.findings or log.case.findings or log.case.snapshot.source == "live":
+        return
+    barriers = last_by_source(log.of("store-barrier")).values()
+    if waits := [event for event in barriers if event.values and not log.recovered(event)]:
+        yield _unfinished(log, f"the ranks wait to start: {_reason(waits[0])}", waits, [])
         return
     joins = log.of("communicator")
     complete = {event.integer("size") for event in joins if event.word("stage") == "COMPLETE"}
@@ -53,13 +57,18 @@ def find_unfinished(log: Log) -> Iterator[Finding]:
     members = {e.integer("member") or 0 for e in started if e.integer("size") == size}
     absent = silent(members, size) if size == log.job_size else []
     summary = f"{len(members)} of {size} ranks began to connect, and none finished"
+    summary += f"; {rank_label(absent)} never began" if absent else ""
+    yield _unfinished(log, summary, started, absent)
+
+
+def _unfinished(log: Log, summary: str, events: list[Event], absent: list[int]) -> Finding:
     log.case.gaps.append("The log may only end early. If the job still waits, run `hangdog dump`.")
-    yield Finding(
+    return Finding(
         cause="bootstrap-network",
         state="unknown",
         evidence="inferred",
-        summary=summary + (f"; {rank_label(absent)} never began" if absent else ""),
-        details=quoted(started, 1),
+        summary=summary,
+        details=quoted(events, 1),
         advice=rank_advice.ADVICE["bootstrap-network"],
         ranks=absent,
     )

@@ -15,10 +15,12 @@ TLS_RACE = [
 _DYING = ("raise", "abort", "assert_fail", "signal handler", "restore_rt", "_dl_fatal", "sigtramp")
 
 
-def static_tls_advice(library: str) -> list[str]:
+def static_tls_advice(path: str) -> list[str]:
+    folder, _, library = path.rpartition("/")
     return [
         f"Import the package that needs {library} first, before the other large imports.",
-        f"Load it at start-up: export LD_PRELOAD={library}, with its full path.",
+        f"Or load it at start-up: export LD_PRELOAD={path}"
+        + ", with its full path." * (not folder),
         "Or enlarge the block (glibc 2.32 and later): export "
         "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192, or more.",
     ]

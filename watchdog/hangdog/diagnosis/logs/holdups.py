@@ -10,6 +10,8 @@ from hangdog.model.events import Event
 from hangdog.model.waits import Evidence
 
 SILENT = "Its peers reported and it did not. If this is only part of the evidence, check the rest."
+# No rank gets this far past a collective that another has not come out of.
+MOST_AHEAD = 64
 
 
 class Holdup(Struct):
@@ -61,6 +63,8 @@ def _in_group(log: Log, group: Group, dumped: set[int]) -> Holdup | None:
     recorded = [s.calls[seq].word("state") for s in group.standings if seq in s.calls]
     if "ended" in recorded and all(recorded):
         return None  # gloo retires a call a moment after it has returned
+    if last - seq > MOST_AHEAD:  # so these are different groups, which old releases do not name
+        return replace(holdup, what="collectives of different groups")
     if absent := _absent(group, log.ranks_seen):
         return replace(holdup, missing=absent, reason=SILENT)
     if last == seq:

@@ -75,8 +75,10 @@ def quoted(events: Iterable[Event], most: int = MOST_QUOTED) -> list[str]:
     for event in events:
         if len(lines) == most:
             break
+        if any(text.startswith(event.text) for text in lines):
+            continue
         place = ":".join(str(part) for part in (event.source, event.line) if part)
-        lines.setdefault(event.text, f"{place}: {event.text}" if place else event.text)
+        lines[event.text] = f"{place}: {event.text}" if place else event.text
     return list(lines.values())
 
 

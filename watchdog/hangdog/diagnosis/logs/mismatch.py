@@ -34,7 +34,7 @@ def find(log: Log) -> Iterator[Finding]:
             cause="collective-mismatch",
             state="failed",
             evidence="observed",
-            summary=f"the ranks called a collective with different arguments: {reason}",
+            summary=f"the ranks' collectives or their arguments differ: {reason}",
             details=[*quoted(events), "The rank that notices need not be the odd one."],
             advice=rank_advice.ADVICE["collective-mismatch"],
         )

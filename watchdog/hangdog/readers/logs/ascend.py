@@ -2,18 +2,24 @@
 
 from hangdog.readers.logs.rules import Rule
 
-_CODE = r"(?P<code>507\d{3})\b"
+# The runtime's own faults, and its two timeouts among the errors of use.
+_CODE = r"(?P<code>507\d{3}|107019|107020)\b"
+
+
+def _before_a_code(*words: str) -> tuple[str, ...]:
+    return tuple(word + digits for word in words for digits in ("507", "1070"))
+
 
 RULES = (
     Rule(  # Prose names a code too, but with no such words of a logger before it.
         "ascend-error",
-        ("code:507", "code: 507", "code is 507", "code 507", "code=507", "Code=507", "Code:507"),
+        _before_a_code("code:", "code: ", "code is ", "code ", "code=", "Code=", "Code:"),
         r"(?:Error\]?:|ERROR\b|Warning:|failed[,.:]|NPU (?:function )?(?:error|warning)[,:])"
         rf".{{0,240}}?[eE]rror ?[cC]ode(?: is |: ?|=| ){_CODE}",
     ),
     Rule(
         "ascend-error",
-        ("result = 507", "ret = 507", "ret=507", "ret:507", "ret: 507"),
+        _before_a_code("result = ", "ret = ", "ret=", "ret:", "ret: "),
         rf"(?:^|[,.] ?|(?:failed|error) )(?:runtime result|ret) ?[=:] ?{_CODE}",
         inner=1,
     ),
@@ -38,6 +44,13 @@ RULES = (
         code=507011,
         inner=1,
     ),
+    Rule(
+        "ascend-error",
+        "hccl fftsplus task timeout",
+        r"hccl fftsplus task timeout occurred during task execution, stream_id",
+        code=507048,
+        inner=2,
+    ),
     Rule(  # torch_npu's last word names the device.
         "crash",
         ", RankID:",
@@ -56,6 +69,11 @@ RULES = (
         r'Value \[?\w{1,20}\]? for config "tls" is invalid(?:.{0,200}?'
         r"enabled tls: ?(?P<enabled>[^;]{1,200});.{0,40}?"
         r"disabled tls: ?(?P<disabled>[^;]{1,200}))?",
+    ),
+    Rule(
+        "hccl-tls-differs",
+        "EI0016",
+        r"EI0016\)?: (?!.{0,300}for config).{0,300}?\b(?i:tls).{0,80}?(?:inconsisten|mismatch)",
     ),
     Rule(
         "hccn-tls",

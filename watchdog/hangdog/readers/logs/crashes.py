@@ -35,6 +35,12 @@ RULES = (
         reason="killed by the kernel for lack of memory",
     ),
     Rule(
+        "hung-task",
+        "blocked for more than",
+        r"INFO: task (?P<name>[^\n]{1,16}):(?P<pid>\d{1,9}) blocked for more than "
+        r"(?P<seconds>\d{1,9}) seconds",
+    ),
+    Rule(
         "crash",
         "DataLoader worker (pid",
         r"(?P<reason>DataLoader worker \(pid \d{1,9}\) is killed by signal: [\w ]{1,40})",

@@ -6,13 +6,13 @@ from collections.abc import Hashable
 from msgspec.structs import replace
 
 from hangdog.model.events import Event, Kind
+from hangdog.readers.logs.rules import SHOWN
 from hangdog.secrets import mask_text
 
 # Room for every rank of a large job. A flood of one kind leaves room for the others.
 MAX_OF_A_KIND = 16_384
 MAX_EVENTS = 36_000
 _ALWAYS_KEPT = 64
-_TEXT_LENGTH = 300
 
 # Of a failure the first report counts. Of these states it is the latest, and the values named
 # here tell one state from another.
@@ -24,6 +24,7 @@ _STATES: dict[Kind, tuple[str, ...]] = {
     "engine-waiting": (),
     "build-lock": ("path",),
     "communicator": ("member", "size"),
+    "store-barrier": (),
     "hccn-tls": ("device", "switch"),
     "hccn-tls-set": (),
 }
@@ -80,4 +81,5 @@ def _carry_start(old: Event, new: Event) -> None:
 
 def _masked(event: Event) -> Event:
     values = {k: mask_text(v) if isinstance(v, str) else v for k, v in event.values.items()}
-    return replace(event, text=mask_text(event.text)[:_TEXT_LENGTH], values=values)
+    text = mask_text(event.text)
+    return replace(event, text=text[: SHOWN - 1] + "…" if text[SHOWN:] else text, values=values)

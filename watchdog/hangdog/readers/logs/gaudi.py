@@ -36,7 +36,7 @@ RULES = (
 
 _BUCKET = (
     r"[Ww]armup (?P<stage>prefill|decode)_batch: (?P<batch>\d{1,9}), "
-    r"(?:prefill_length|decode_block_num): (?P<size>\d{1,9})[\w:, ]{0,80}? (?P<edge>start|done)\b"
+    r"(?:prefill_length|decode_block_num): (?P<size>\d{1,9})[\w:,.… ]{0,80}? (?P<edge>start|done)\b"
 )
 _PLAN = r"armup decode_batchs: \[([\d, ]{1,4000})\], decode_block_nums: \[([\d, ]{1,20000})\]"
 

@@ -1,5 +1,7 @@
 """The dynamic loader's two troubles with thread-local storage."""
 
+from posixpath import normpath
+
 from hangdog.model.events import Values
 from hangdog.readers.logs.rules import Rule
 
@@ -8,7 +10,9 @@ _PATH = rf"(?<![^{_EDGE}])(?=[^{_EDGE}]{{0,500}}?\.so)(?P<path>[^{_EDGE}]{{1,500
 
 
 def _name_library(values: Values) -> None:
-    values["library"] = str(values["path"]).rpartition("/")[2]
+    """A wheel's library is named through its importer's folder, as in `pkg/sub/../../pkg.libs`."""
+    values["path"] = path = normpath(str(values["path"]))
+    values["library"] = path.rpartition("/")[2]
 
 
 RULES = (

@@ -27,7 +27,8 @@ RULES = (
     Rule(
         "peer-closed",
         "remote process exited",
-        r"(?:NCCL error(?: in)?: [^\n]{0,200}?|NCCL_ERROR_REMOTE_ERROR: )remote process exited",
+        r"(?:NCCL error(?: in)?: [^\n]{0,200}?|(?:NCCL_ERROR_REMOTE_ERROR|failure was|failed): "
+        r"|NCCL (?:error|failure) \S{1,200} ')remote process exited",
     ),
     Rule(
         "peer-closed",

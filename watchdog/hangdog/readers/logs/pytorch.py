@@ -15,6 +15,7 @@ _COUNTS = (
     r"last completed (?:[NHX]CCL )?work: (?P<completed>-?\d{1,20})"
 )
 _WORK = r"Work(?P<backend>[A-Z]CCL)\((?P<work>(?:SeqNum|OpType)=(?:[^()]|\(ms\)){1,240})"
+_CUT = r"(?:…|\.\.\.)"  # where someone has shortened the line
 _FINGERPRINT = r"Rank (?P<member>\d{1,9}) is running (?:inconsistent )?collective: "
 _PEER = r"(?P<peer>\[[^\]\s]{1,80}\]:\d{1,5})"
 
@@ -53,10 +54,10 @@ RULES = (
         _WHO + r"(?:Watchdog caught|[Cc]aught) collective operation timeout: {1,3}" + _WORK,
         _read_work,
     ),
-    Rule(  # The same, where a wrap has cut the line in two.
+    Rule(  # The same, where a wrap or a person has cut the line.
         "collective-timeout",
         "Timeout(ms)=",
-        r"^\s{0,8}" + _WORK + r"\)(?: ran\b|\s{0,8}$)",
+        rf"(?:^|{_CUT})\s{{0,8}}" + _WORK + r"\)(?: ran\b|\s{0,8}$)",
         _read_work,
     ),
     Rule(
@@ -68,8 +69,8 @@ RULES = (
     Rule(
         "collective-status",
         "last enqueued",
-        _WHO + r"(?:Exception \(either an error or timeout\) detected by watchdog at work"
-        r"|failure detected by watchdog at work sequence id|Timeout at [NHX]CCL work)"
+        _WHO + rf"(?:(?:Exception \(either an error or timeout\)|failure|{_CUT}) "
+        r"detected by watchdog at work(?: sequence id)?|Timeout at [NHX]CCL work)"
         r": (?P<seq>\d{1,19})(?:,| PG status:) " + _COUNTS,
         _read_counts,
     ),
@@ -90,6 +91,17 @@ RULES = (
         "watchdog-stuck",
         "watchdog got stuck",
         _WHO + r"ProcessGroup[A-Z]CCL's watchdog got stuck for (?P<seconds>\d{1,9}) ?seconds",
+    ),
+    Rule(  # The same, in PyTorch 2.2.
+        "watchdog-stuck",
+        "Heartbeat monitor timed out!",
+        _WHO + r"Heartbeat monitor timed out! Process will be terminated",
+    ),
+    Rule(  # For a paste that ends before the sides are named.
+        "collective-mismatch",
+        "Detected mismatch between",
+        r"Error: Detected mismatch between collectives on ranks\.(?! Rank \d)",
+        detail="PyTorch's own check failed",
     ),
     Rule(
         "collective-fingerprint",
@@ -182,6 +194,13 @@ RULES = (
         r"\S{1,80} \(world_size=(?P<size>\d{1,9}), (?:worker_count|num_workers_joined)="
         r"(?P<joined>\d{1,9})",
     ),
+    Rule(
+        "store-barrier",
+        "Waiting in store based barrier",
+        r"Waiting in store based barrier to initialize process group for .{1,160}?"
+        r"\(world_size=(?P<size>\d{1,9}), (?:worker_count|num_workers_joined)=(?P<joined>\d{1,9})",
+    ),
+    Rule("store-barrier", "Completed store-based barrier", r"Completed store-based barrier for"),
     Rule(
         "connect-failed",
         "Gloo connectFullMesh failed",

@@ -14,9 +14,12 @@ from hangdog.model.events import Event, Kind, Values
 from hangdog.readers.lines import Line
 
 EXCERPT = 400
+SHOWN = 300  # of an excerpt, once it is masked
 _LEAD = 160  # how far before a match its own record may start
 _ABOUT_OTHERS = ("exit", "xid", "launch-count", "peer-silent")  # never about their writer
 _STAMP = r"(\d{4})-(\d\d)-(\d\d)[ T_-](\d\d):(\d\d):(\d\d)(?:[.,](\d{1,9}))?"
+_NEXT_RECORD = rf" \[?{_STAMP}| \[(?:ERROR|WARNING|INFO)\] "
+_QUOTE_IN_PROSE = r"[a-z] ['\"`\u2018\u201c]"
 
 # Compiled on first use: most logs need few of the patterns.
 compiled: Callable[[str], re.Pattern[str]] = functools.cache(
@@ -48,10 +51,12 @@ class Rule:
 
     def read(self, line: Line) -> Iterator[Event]:
         for match in compiled(self.pattern).finditer(line.text):
+            if compiled(_QUOTE_IN_PROSE).fullmatch(line.text, match.start() - 3, match.start()):
+                continue  # as in: the message "..." means
             values = {**self.fixed, **values_of(match)}
             if self.refine:
                 self.refine(values)
-            yield event_at(line, self.kind, values, match.start())
+            yield event_at(line, self.kind, values, *match.span())
 
 
 class Follower:
@@ -75,21 +80,24 @@ def fields(pattern: str, text: str) -> Values | None:
     return values_of(match) if match else None
 
 
-def event_at(line: Line, kind: Kind, values: Values, column: int = 0) -> Event:
+def event_at(line: Line, kind: Kind, values: Values, column: int = 0, end: int = 0) -> Event:
     """An event of this line, by or about the process that `values` names, else its writer."""
     stamp = _last_stamp(line.text, column)
     start = 0 if column < _LEAD else stamp.start() if stamp else column
+    if end - start > SHOWN:
+        start = column
     if "[rank" in line.text:  # ranks that write at once share a line
         prefixes = compiled(r"\[rank(\d{1,7})\]:").findall(
             line.text, max(0, column - _LEAD), column
         )
         values = {"rank": int(prefixes[-1]), **values} if prefixes else values
     several = start or (stamp and compiled(_STAMP).search(line.text, stamp.end()))
+    following = several and end and compiled(_NEXT_RECORD).search(line.text, end, start + EXCERPT)
     own = kind not in _ABOUT_OTHERS
     rank, host, pid = (values.pop(name, None) for name in ("rank", "host", "pid"))
     return Event(
         kind,
-        line.text[start : start + EXCERPT].strip(),
+        line.text[start : following.start() if following else start + EXCERPT].strip(" \t|"),
         values,
         rank=rank if isinstance(rank, int) and rank >= 0 else line.rank if own else None,
         host=line.host if host is None else str(host),

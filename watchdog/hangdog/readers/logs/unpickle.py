@@ -4,6 +4,7 @@ With every import refused, a pickle can build only plain data. A few bytes can s
 gigabytes, hash a tuple for ever or overflow the C stack, so it is loaded in a child with limits.
 """
 
+import faulthandler
 import io
 import os
 import pickle
@@ -50,6 +51,7 @@ def _load(data: bytes, summarise: Callable[[object], bytes]) -> tuple[int, bytes
     _limit(resource.RLIMIT_AS, mapped + room)
     _limit(resource.RLIMIT_CPU, 2 + len(data) // _BYTES_PER_SECOND)
     _limit(resource.RLIMIT_CORE, 0)
+    faulthandler.disable()  # a crash here is reported as a bad file
     try:
         return 0, summarise(_DataOnly(io.BytesIO(data)).load())
     except Exception as error:  # a damaged pickle can raise nearly anything

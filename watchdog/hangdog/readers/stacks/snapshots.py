@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hangdog.model.snapshot import Snapshot
+from hangdog.model.snapshot import FRAGMENT, Snapshot
 from hangdog.model.threads import Library, Process, Thread
 from hangdog.model.titles import rank_in_thread_name, ranks_from_titles
 from hangdog.readers.stacks import nameless
@@ -12,10 +12,6 @@ from hangdog.readers.stacks.sorting import is_main
 from hangdog.readers.stacks.waits import is_asleep, waits_in
 from hangdog.secrets import mask_text
 
-FRAGMENT = (
-    "The text may lack some threads. To collect them all, run `hangdog dump PID` or "
-    "`gdb -p PID -batch -ex 'thread apply all bt'`."
-)
 NO_NATIVE_FRAMES = (
     "Python stacks alone do not show waits inside CUDA or for native locks. To collect those, run "
     "`hangdog dump PID` or `py-spy dump --native --pid PID`."
@@ -116,11 +112,10 @@ def _snapshot(process: Process, dump: Dump, id_prefix: str) -> Snapshot:
 
 
 def _gaps(dump: Dump) -> list[str]:
-    if not any(stack.frames for stack in dump.stacks):
-        return [NO_NATIVE_FRAMES]
     # A deep main thread may be listed without its outermost frames, so the pid also tells.
     whole = dump.pid or any(map(is_main, dump.stacks))
-    return [] if whole and all(stack.label for stack in dump.stacks) else [FRAGMENT]
+    gaps = [] if whole and all(stack.label for stack in dump.stacks) else [FRAGMENT]
+    return gaps if any(stack.frames for stack in dump.stacks) else [*gaps, NO_NATIVE_FRAMES]
 
 
 def _thread(thread_id: str, process: Process, stack: Stack) -> Thread:

@@ -39,7 +39,7 @@ def _without_scraps(stacks: list[Stack]) -> list[Stack]:
     """Without lone frames, and without a `bt` of a thread that is also listed under its header."""
     stacks = [stack for stack in stacks if stack.depth()]
     named = {tuple(stack.frames) for stack in stacks if stack.label and stack.frames}
-    alone = len(stacks) == 1 and bool(addresses(stacks[0]))
+    alone = len(stacks) == 1 and bool(addresses(stacks[0])) and not stacks[0].truncated
     return [
         stack
         for stack in stacks

@@ -18,6 +18,9 @@ PATIENCE = 6
 _FRAME = re.compile(
     r'(?:[^\w\s]{1,6} {0,8})?File "([^"]{0,1000})", line (?:(\d{1,9})|\S{1,9}), in ([^\s*]+)'
 )
+# rich draws a box, and moves the function's name to the next line where it does not fit.
+_BOXED = re.compile(r"│ (\S{1,1000}\.py):(\d{1,9}) in (\S{0,200}) {0,200}│")
+_BOXED_NAME = re.compile(r"│ ([\w<>]{1,200}) {1,200}│")
 # pytest-timeout, and the usual loops over sys._current_frames()
 _THREAD = re.compile(
     r"(?:~{1,60} Stack of (.{1,200}) \(|(?:# )?Thread: (.{1,200}?) ?\(|(?:# )?ThreadID: )"
@@ -28,7 +31,10 @@ _INTERRUPT = re.compile(r"KeyboardInterrupt\b|[\w.]{0,200}SignalException: ")
 
 
 class Traceback(Format):
-    PATTERNS = (r"\d, in ", r"Traceback \(most", "~ Stack of ", "Thread: ", "ThreadID: ")
+    PATTERNS = (
+        *(r"\d, in ", r"\.py:\d+ in ", r"Traceback \(most"),
+        *("~ Stack of ", "Thread: ", "ThreadID: "),
+    )
 
     def __init__(self, out: Collector) -> None:
         super().__init__(out)
@@ -40,6 +46,8 @@ class Traceback(Format):
     def feed(self, text: str) -> bool:
         if frame := _FRAME.match(text):
             self._frame(python_frame(frame[3], frame[1], frame[2]))
+        elif text.startswith("│"):
+            return self._boxed(text)
         elif text.startswith("Traceback (most recent call "):
             self._finish(keep=False)
             self._start_in_gdb(text)
@@ -58,6 +66,14 @@ class Traceback(Format):
     def close(self) -> None:
         # Text that ends in a traceback with no exception was cut there, or is a printed stack.
         self._finish(keep=True)
+
+    def _boxed(self, text: str) -> bool:
+        last = self._frames[-1] if self._frames else None
+        if frame := _BOXED.match(text):
+            self._frame(python_frame(frame[3], frame[1], frame[2]))
+        elif last and not last.function and (name := _BOXED_NAME.match(text)):
+            self._frames[-1] = python_frame(name[1], last.file or "", last.line)
+        return bool(self._frames)
 
     def _start_in_gdb(self, header: str) -> None:
         self._in_gdb = "first" in header
