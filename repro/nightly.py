@@ -3,9 +3,11 @@
 import argparse
 import signal
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from hangdog.cli import guarded
+from hangdog.render.plain import printable
 from repro.regression import commands, settings
 
 
@@ -24,7 +26,7 @@ def _parser() -> argparse.ArgumentParser:
         child.add_argument("--out", type=Path, required=True, metavar="DIR")
         settings.add_options(child)
         child.add_argument("--again", action="store_true", help="set aside the run in DIR")
-    run.add_argument("--node", metavar="NAME", help="what reports call this machine")
+    run.add_argument("--node", type=printable, metavar="NAME", help="this machine, in reports")
 
     add = fleet.add_argument
     add("--nodes", action="append", required=True, metavar="LIST", help="such as gpu[01-04]")
@@ -43,11 +45,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main() -> int:
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that we clean up
-    args = _parser().parse_args()
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
     return guarded("nightly", lambda: args.action(args))
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that we clean up
     sys.exit(main())

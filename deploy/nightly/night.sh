@@ -9,10 +9,14 @@ set -u
 folder=${1:?usage: night.sh FOLDER [the options of run]}
 shift
 nightly() { "${PYTHON:-python3}" -m repro.nightly "$@"; }
+manifest() { cat "$folder/runs/nightly.json" 2>/dev/null; }
 
 rm -f "$folder/junit.xml" "$folder/report.html"
+before=$(manifest)
 nightly run --out "$folder/runs" "$@"
 ran=$?
+# A run that could not even start has left last night's in place, which must not be judged again.
+[ "$ran" -gt 1 ] && [ "$(manifest)" = "$before" ] && exit "$ran"
 if [ ! -e "$folder/baseline" ]; then
     [ "$ran" -eq 0 ] || exit "$ran"
     rm -rf "$folder/baseline.partial"

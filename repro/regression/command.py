@@ -5,6 +5,7 @@ import tempfile
 import time
 
 from hangdog.capture import access
+from hangdog.capture.tree import Tree
 from hangdog.errors import HangdogError
 from hangdog.model.report import Report
 from hangdog.sidecar.settings import Limits
@@ -23,7 +24,8 @@ from repro.watch import PATIENCE_SECONDS
 TIMEOUT_SECONDS = 3600.0  # past the time that the sidecar grants a server to start
 _STALL_SECONDS = 1.5
 _POLL_SECONDS = 0.02
-_PRECHECK_SECONDS = 5.0
+_PARTING_SECONDS = 0.2  # for helpers that end when their parent has
+_LEFT_BEHIND = "it left processes running, which were ended unjudged; a daemon needs --probe"
 
 
 def cold_start(settings: Settings, host: Host, record: Record) -> Report | None:
@@ -43,11 +45,13 @@ def cold_start(settings: Settings, host: Host, record: Record) -> Report | None:
         started = time.monotonic()
         access.check(command.keeper_pid)
         watching = WatchSettings(_limits(settings), device_environment=variables)
-        watcher = stack.enter_context(Watcher(Targets([command.pid]), watching))
+        watcher = stack.enter_context(Watcher(_Children(command.keeper_pid), watching))
         attempt = _Attempt(command, probe, watcher, settings)
         record.outcome, record.detail = attempt.follow(timeout)
         if record.outcome == "clean":
             record.startup = round(time.monotonic() - started, 4)
+            if not probe and not command.is_gone(_PARTING_SECONDS):
+                record.detail = _LEFT_BEHIND
     record.total = round(time.monotonic() - began, 4)
     if record.outcome == "hang" and attempt.report:
         attempt.report.notes[:0] = notes_for(settings.driver, one_gpu=False)
@@ -62,14 +66,24 @@ def _limits(settings: Settings) -> Limits:
 
 
 def _refuse_an_early_success(probe: Probe) -> None:
-    deadline = time.monotonic() + _PRECHECK_SECONDS
-    while not probe.failures and time.monotonic() < deadline:
-        if probe.has_succeeded():
-            raise HangdogError(
-                "the probe succeeds before the command has started, so it would prove nothing",
-                "Stop the server that answers it, or probe something that only a new one can do.",
-            )
-        time.sleep(_POLL_SECONDS)
+    if probe.succeeds_now():
+        raise HangdogError(
+            "the probe succeeds before the command has started, so it would prove nothing",
+            "Stop the server that answers it, or probe something that only a new one can do.",
+        )
+
+
+class _Children(Targets):
+    """The command, and the daemons that the keeper has adopted from it."""
+
+    def __init__(self, keeper: int) -> None:
+        super().__init__()
+        self._keeper, self._family = keeper, Tree([keeper])
+
+    def refresh(self) -> None:
+        family = self._family.members().items()
+        self.roots = {pid: stat.started for pid, stat in family if stat.parent == self._keeper}
+        super().refresh()
 
 
 class _Attempt:
@@ -81,18 +95,24 @@ class _Attempt:
 
     def follow(self, timeout: float) -> tuple[Outcome, str]:
         deadline = time.monotonic() + timeout
-        while (status := self._command.exit_status(_POLL_SECONDS)) is None:
+        while (status := self._ending()) is None:
             if self._probe and self._probe.has_succeeded():
                 return "clean", ""
             if verdict := self._watch():
                 return verdict
             if time.monotonic() >= deadline:
                 return "inconclusive", f"not done after {timeout:g} s, and {self._doubt()}"
-        if status == 0 and not self._probe:
+        if status == 0 and (not self._probe or self._probe.succeeds_now()):
             return "clean", ""
         early = " before its probe succeeded" * bool(self._probe)
         text = f"the command {manner_of_exit(status)}{early}\n{self._command.last_output()}"
         return "error", text.strip()
+
+    def _ending(self) -> int | None:
+        """The exit status. A launcher may leave a daemon to answer the probe."""
+        status = self._command.exit_status(_POLL_SECONDS)
+        is_daemon = status == 0 and self._probe and not self._command.is_gone(_POLL_SECONDS)
+        return None if is_daemon else status
 
     def _watch(self) -> tuple[Outcome, str] | None:
         for notice in self._watcher.step():
@@ -111,6 +131,8 @@ class _Attempt:
 
     def _doubt(self) -> str:
         if self.report and self.report.findings:
-            return f"the watchdog says {self.report.state}: {self.report.findings[0].summary}"
+            verdict = f"{self.report.state}: {self.report.findings[0].summary}"
+            early = "; --fail-after sets when that is a hang" * (self.report.state == "stall")
+            return f"the watchdog says {verdict}{early}"
         hint = "the probe never succeeded" if self._probe else "a server needs --probe"
         return self._fault or f"the watchdog saw no hang; {hint}"

@@ -1,50 +1,67 @@
 """What each subcommand does. Each imports its own heavy parts."""
 
 import argparse
-import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 from hangdog.errors import HangdogError
-from hangdog.files import write_atomically, write_stdout
 from repro.regression import stored
 from repro.regression.folder import RunFolder, lock, refuse_foreign
-from repro.regression.resume import check_host, choose_run, new_manifest
-from repro.regression.run_text import fleet_text, run_text
+from repro.regression.model import Record
+from repro.regression.output import progress, save, say, write
+from repro.regression.resume import choose_run, plan_run
+from repro.regression.run_text import fleet_text, run_text, trial_text
 from repro.regression.runner import Runner, remaining
 from repro.regression.settings import DURATION, from_options, read_value
 from repro.regression.tally import open_run
-from repro.regression.words import lines, moment
+from repro.regression.words import cause_of, lines, moment
 from repro.stored import to_json
 
-_Item = TypeVar("_Item")
+_NO_PROBE = "A trial ends when the command exits. A server that stays up needs --probe."
+_RESUME = "The finished trials are kept, and the same command resumes the run."
 
 
 def run(args: argparse.Namespace) -> int:
     settings = from_options(args)
     with RunFolder(args.out) as folder:
-        host = check_host(settings, folder)
-        new = new_manifest(settings, host, args.node)
+        host, new = plan_run(settings, folder, args.node)
         manifest, set_aside = choose_run(folder, new, again=args.again)
         trials = remaining(manifest, stored.read_records(folder.path, manifest))
         total = manifest.trials * len(manifest.cells)
         if trials or manifest.ended is None:
             verb = "Starting" if manifest is new else "Resuming"
             plan = f"{verb} run {manifest.id}: {len(trials)} of {total} trials to go."
-            _say(*manifest.notes, manifest.title, set_aside, plan)
+            hint = _NO_PROBE * bool(settings.command and not settings.probe)
+            say(*manifest.notes, f"Machine: {manifest.title}", set_aside, plan, hint)
             records = Runner(settings, host, folder, manifest).run(trials)
-            for _ in _progress(records, "Trials", total - len(trials), total):
-                pass
+            _follow(progress(records, "Trials", total - len(trials), total), folder.path)
         else:
-            _say(
+            say(
                 f"Nothing was run: run {manifest.id} ended less than an hour ago, at "
                 f"{moment(manifest.ended)}. Add --again for a new one."
             )
         result = open_run(folder.path)
-    _write("\n" + run_text(result))
+    write("\n" + run_text(result))
     return result.exit_code
+
+
+def _follow(records: Iterable[Record], folder: Path) -> None:
+    """Tells each cell's first hang and first trouble at once, and not a night later."""
+    told = set()
+    try:
+        for record in records:
+            kind = record.cell, record.outcome
+            if (record.outcome != "clean" or record.detail) and kind not in told:
+                told.add(kind)
+                say(*trial_text(record))
+    except KeyboardInterrupt:
+        print(f"nightly: interrupted. {_RESUME}", file=sys.stderr)
+        raise
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise HangdogError(f"the run in {folder} cannot go on: {error}", _RESUME) from None
 
 
 def fleet(args: argparse.Namespace) -> int:
@@ -57,9 +74,9 @@ def fleet(args: argparse.Namespace) -> int:
         refuse_foreign(args.out, stored.NODES, stored.MANIFEST)
     with open(lock(args.out)), Jobs(args.out, names) as jobs:
         jobs.submit(settings, args.again, args.sbatch)
-        for node in _progress(jobs.wait(start_timeout), "Nodes", 0, len(names)):
-            _say(f"{node.name}: {node.state}")
-    _write("\n" + fleet_text(jobs.fleet, jobs.runs))
+        for node in progress(jobs.wait(start_timeout), "Nodes", 0, len(names)):
+            say(f"{node.name}: {node.state}")
+    write("\n" + fleet_text(jobs.fleet, jobs.runs))
     if any(result.exit_code == 1 for result in jobs.runs.values()):
         return 1
     return 0 if all(node.state == "finished" for node in jobs.fleet.nodes) else 2
@@ -73,17 +90,17 @@ def compare(args: argparse.Namespace) -> int:
     unreadable = None
     try:
         result = comparison.compare(*map(comparison.open_side, (args.baseline, args.candidate)))
-    except HangdogError as error:
+    except (HangdogError, OSError) as error:
         # CI must not be left with last night's JUnit file, nor a script with no JSON.
         unreadable = error
         result = comparison.Comparison(simulated=False, baseline=[], candidate=[])
-        result.problems.append(error.cause)
+        result.problems.append(cause_of(error))
     try:
         if args.json or not unreadable:
-            _write(to_json(result).decode() if args.json else to_text(result))
+            write(to_json(result).decode() if args.json else to_text(result))
     finally:
         if args.junit:
-            _save(args.junit, to_junit(result))
+            save(args.junit, to_junit(result))
     if unreadable:
         raise unreadable
     return result.exit_code
@@ -95,11 +112,11 @@ def report(args: argparse.Namespace) -> int:
     from repro.regression.page import to_html
 
     history = read_history(args.folders)
-    _save(args.html, to_html(history).encode())
+    save(args.html, to_html(history).encode())
     for problem in history.unreadable:
         print(lines([f"nightly: left out: {problem}"]), file=sys.stderr)
     simulated = " (SIMULATED)" * any(each.manifest.simulated for each in history.runs)
-    _say(f"Wrote {args.html}. Runs: {len(history.runs)}{simulated}.")
+    say(f"Wrote {args.html}. Runs: {len(history.runs)}{simulated}.")
     return 2 if history.unreadable else 0
 
 
@@ -108,43 +125,3 @@ def _need_scipy() -> None:
 
     if not find_spec("scipy"):
         raise HangdogError("SciPy is not installed", "Install hangdog with the extra `nightly`.")
-
-
-def _save(path: Path, data: bytes) -> None:
-    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
-        path.write_bytes(data)
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(os.path.realpath(path), data)
-
-
-def _say(*texts: str) -> None:
-    _write(lines(filter(None, texts)) + "\n")
-
-
-def _write(text: str) -> None:
-    write_stdout(text.encode())
-
-
-def _progress(items: Iterable[_Item], title: str, done: int, total: int) -> Iterator[_Item]:
-    if not sys.stderr.isatty():
-        yield from items
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    # No thread of its own: drawing must not compete with a trial.
-    with Progress(
-        *columns,
-        console=Console(stderr=True),
-        auto_refresh=False,
-        transient=True,
-        speed_estimate_period=3600,
-        redirect_stdout=sys.stdout.isatty(),
-    ) as progress:
-        task = progress.add_task(title, total=total, completed=done)
-        progress.refresh()
-        for item in items:
-            progress.update(task, advance=1, refresh=True)
-            yield item

@@ -89,6 +89,8 @@ def _pairs(
         return []
     if not isinstance(before, Run):
         return [Pair(None, tally, node) for tally in after.tallies.values()]
+    if before.manifest.machine and not after.manifest.machine:
+        result.problems.append(f"{where}the baseline ran on GPUs, and the candidate found none")
     result.warnings += [where + text for text in _differences(before.manifest, after.manifest)]
     names = {**after.tallies, **before.tallies}
     return [Pair(before.tallies.get(name), after.tallies.get(name), node) for name in names]
@@ -101,7 +103,7 @@ def _differences(old: Manifest, new: Manifest) -> Iterator[str]:
     elif new.ended and new.ended < old.started:
         yield "the candidate is older than the baseline"
     for what, before, after in (
-        ("GPU model", _model(old), _model(new)),
+        ("hardware", _gpus(old), _gpus(new)),
         ("kernel", old.kernel, new.kernel),
         ("glibc", old.glibc, new.glibc),
         ("hangdog release", old.hangdog, new.hangdog),
@@ -110,5 +112,6 @@ def _differences(old: Manifest, new: Manifest) -> Iterator[str]:
             yield f"the {what} differs too: {after}, was {before}"
 
 
-def _model(manifest: Manifest) -> str:
-    return manifest.machine.gpus[0].name if manifest.machine else "none"
+def _gpus(manifest: Manifest) -> str:
+    gpus = manifest.machine.gpus if manifest.machine else ()
+    return f"{len(gpus)} × {gpus[0].name}" if gpus else "no GPU"

@@ -30,8 +30,7 @@ def to_text(comparison: Comparison) -> str:
     cells = comparison.cells
     heads = ("Cell", "Baseline (95% interval)", "Candidate (95% interval)", "Holm p", "Verdict")
     rows = [
-        (_name(j), rate_text(j.baseline), rate_text(j.candidate), _p(j.p_adjusted), j.verdict)
-        for j in cells
+        (_name(j), rate_text(j.baseline), rate_text(j.candidate), _p(j), j.verdict) for j in cells
     ]
     covers = f"This covers only: {', '.join(comparison.covers)}."
     return paragraphs(
@@ -71,9 +70,15 @@ def to_junit(comparison: Comparison) -> bytes:
 
 
 def _headline(comparison: Comparison) -> str:
-    count = sum(j.verdict == comparison.verdict for j in comparison.cells)
-    headline = _HEADLINES[comparison.verdict]
-    return f"{headline} in {count} of {len(comparison.cells)} cells" if count else headline
+    cells, headline = comparison.cells, _HEADLINES[comparison.verdict]
+    if comparison.verdict == "no-change" and (thin := sum(bool(j.trials_needed) for j in cells)):
+        return f"{headline} SHOWN, but too few trials to rule one out in {_share(thin, len(cells))}"
+    count = sum(j.verdict == comparison.verdict for j in cells)
+    return f"{headline} in {_share(count, len(cells))}" if count else headline
+
+
+def _share(count: int, cells: int) -> str:
+    return f"{count} of {cells} cell" + "s" * (cells > 1)
 
 
 def _runs(side: str, manifests: list[Manifest]) -> Iterator[str]:
@@ -88,12 +93,14 @@ def _warnings(comparison: Comparison) -> Iterator[str]:
         yield from (f"{_name(judgement)}: {warning}" for warning in judgement.warnings)
     needs = Counter(j.trials_needed for j in comparison.cells if j.trials_needed)
     for needed, count in needs.items():
-        yield f"{count} of {len(comparison.cells)} cells: {too_few(needed)}"
+        yield f"{_share(count, len(comparison.cells))}: {too_few(needed)}"
 
 
 def _name(judgement: Judgement) -> str:
     return f"{judgement.node}: {judgement.cell}" if judgement.node else judgement.cell
 
 
-def _p(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2g}"
+def _p(judgement: Judgement) -> str:
+    """For the way that the rate moved."""
+    both = [p for p in (judgement.p_adjusted, judgement.p_fall_adjusted) if p is not None]
+    return f"{min(both):.2g}" if both else "-"

@@ -13,6 +13,7 @@ from repro.regression import stored
 from repro.regression.model import COMMAND_CELL, Fleet, Manifest, Node
 from repro.regression.tally import Run, Tally, open_run, pooled
 from repro.regression.verdicts import Judgement, Pair, judge
+from repro.regression.words import cause_of
 
 
 class Version(Struct, eq=False):
@@ -55,7 +56,7 @@ def read_history(roots: Iterable[Path]) -> History:
     """One damaged run does not lose the rest."""
     runs: dict[str, Run] = {}
     fleets: list[Fleet] = []
-    unreadable: list[HangdogError] = []
+    unreadable: list[Exception] = []
     for folder in _folders(roots):
         try:
             if fleet := stored.read_fleet(folder):
@@ -64,7 +65,7 @@ def read_history(roots: Iterable[Path]) -> History:
             run = open_run(folder)
             # A copy, such as a pinned baseline, is the same trials and must not count twice.
             runs[run.manifest.id] = max(runs.get(run.manifest.id, run), run, key=lambda r: r.done)
-        except HangdogError as error:
+        except (HangdogError, OSError) as error:
             unreadable.append(error)
     if unreadable and not runs:
         raise unreadable[0]
@@ -74,7 +75,7 @@ def read_history(roots: Iterable[Path]) -> History:
     return History(
         runs=ordered,
         nodes={node.name: node for fleet in fleets for node in fleet.nodes},
-        unreadable=[error.cause for error in unreadable],
+        unreadable=list(map(cause_of, unreadable)),
     )
 
 

@@ -2,8 +2,9 @@
 
     python -m repro.regression.keeper RUNNER_PID DESCRIPTOR COMMAND
 
-It writes the command's pid to DESCRIPTOR, and later its exit status. When standard input closes,
-as it does however the runner ends, it ends every descendant, daemons included, and then itself.
+It writes the command's pid to DESCRIPTOR, later its exit status, and closes it when no descendant
+is left. When standard input closes, as it does however the runner ends, it ends every descendant,
+daemons included, and then itself.
 """
 
 import contextlib
@@ -30,6 +31,7 @@ def _reap(command: int, descriptor: int) -> None:
             pid, status = os.wait()
             if pid == command:
                 _tell(descriptor, os.waitstatus_to_exitcode(status))
+    os.close(descriptor)
 
 
 def _signal_children(number: int) -> None:

@@ -13,14 +13,16 @@ from hangdog.errors import HangdogError
 from repro.process import EXIT_SECONDS
 
 _TAIL_BYTES = 1000
+_MOST_OUTPUT_BYTES = 64 << 20  # a command that logs in a loop must not fill the disk
 
 
 class Kept:
     """A context manager. Leaving it raises HangdogError if a process will not die."""
 
     def __init__(self, command: str, variables: Mapping[str, str]) -> None:
+        self._status: int | None = None
         with contextlib.ExitStack() as stack:
-            self._output = stack.enter_context(tempfile.TemporaryFile())
+            self._output = stack.enter_context(tempfile.TemporaryFile("a+b"))
             ours, theirs = os.pipe()
             self._news = stack.enter_context(open(ours, "rb", buffering=0))
             with open(theirs, "wb"):
@@ -35,12 +37,19 @@ class Kept:
                     start_new_session=True,  # a signal to our group must leave it to clean up
                 )
             stack.callback(self._end)
-            self.keeper_pid, self.pid = self._keeper.pid, self._next_number()
+            self.keeper_pid = self._keeper.pid
+            self._next_number()  # the command has started
             self._resources = stack.pop_all()
 
     def exit_status(self, timeout: float) -> int | None:
-        """None if it still runs. It gives a status once."""
-        return self._next_number() if select.select([self._news], [], [], timeout)[0] else None
+        """The shell's, or None if it still runs."""
+        if self._status is None and self._has_news(timeout):
+            self._status = self._next_number()
+        return self._status
+
+    def is_gone(self, timeout: float) -> bool:
+        """Whether the shell has ended, and all that it left in the background too."""
+        return self._status is not None and self._has_news(timeout)
 
     def last_output(self) -> str:
         """Whole lines only: a secret that is cut in two could not be recognised."""
@@ -53,6 +62,11 @@ class Kept:
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
+
+    def _has_news(self, timeout: float) -> bool:
+        if os.fstat(self._output.fileno()).st_size > _MOST_OUTPUT_BYTES:
+            self._output.truncate(0)
+        return bool(select.select([self._news], [], [], timeout)[0])
 
     def _next_number(self) -> int:
         if not (line := self._news.readline()):

@@ -11,6 +11,7 @@ from repro.regression.host import Host
 from repro.regression.matrix import plan_cells
 from repro.regression.model import Manifest
 from repro.regression.settings import Settings
+from repro.regression.tally import open_run
 from repro.regression.words import moment
 from repro.trial import notes_for
 
@@ -18,10 +19,11 @@ from repro.trial import notes_for
 RETRY_SECONDS = 3600
 
 
-def check_host(settings: Settings, folder: RunFolder) -> Host:
+def plan_run(settings: Settings, folder: RunFolder, node: str | None) -> tuple[Host, Manifest]:
     """If the machine is unfit tonight, `compare` must not find last night's run and pass it."""
     try:
-        return Host(settings)
+        host = Host(settings)
+        return host, _new_manifest(settings, host, node)
     except HangdogError as error:
         old = folder.current() if folder.path.exists() else None
         if not (old and old.driver == settings.driver and _is_over(old)):
@@ -30,7 +32,7 @@ def check_host(settings: Settings, folder: RunFolder) -> Host:
         raise HangdogError(error.cause, f"{error.remedy or ''}\n{kept}".strip()) from None
 
 
-def new_manifest(settings: Settings, host: Host, node: str | None) -> Manifest:
+def _new_manifest(settings: Settings, host: Host, node: str | None) -> Manifest:
     cells, left_out = plan_cells(settings, host.gpus)
     notes = notes_for(settings.driver, any(cell.gpus == 1 for cell in cells)) + left_out
     if (cleared := cleared_variables()) and any(cell.trigger for cell in cells):
@@ -56,7 +58,7 @@ def choose_run(folder: RunFolder, new: Manifest, *, again: bool) -> tuple[Manife
         return new, ""
     if not again:
         _refuse_another_request(folder, old, new)
-    if reason := "was not to be resumed" if again else _reason_to_start_anew(old, new):
+    if reason := "was not to be resumed" if again else _reason_to_start_anew(folder, old, new):
         kept = folder.set_aside(old)
         return new, f"The run of {moment(old.started)} {reason}. It is kept in {kept}."
     old.trials = new.trials
@@ -68,6 +70,8 @@ def _refuse_another_request(folder: RunFolder, old: Manifest, new: Manifest) -> 
         difference = f"of --driver {old.driver}, and a run never mixes two drivers"
     elif old.node != new.node:
         difference = f"of another node ({old.node or 'unnamed'})"
+    elif not old.simulated and old.machine != new.machine:
+        return  # a GPU that is lost or added changes the cells, and is no mistake of the user's
     elif unshared := set(old.cells) ^ set(new.cells):
         difference = f"of other cells (they differ in {min(cell.name for cell in unshared)})"
     else:
@@ -78,13 +82,16 @@ def _refuse_another_request(folder: RunFolder, old: Manifest, new: Manifest) -> 
     )
 
 
-def _reason_to_start_anew(old: Manifest, new: Manifest) -> str:
+def _reason_to_start_anew(folder: RunFolder, old: Manifest, new: Manifest) -> str:
     if (old.machine, old.kernel, old.glibc) != (new.machine, new.kernel, new.glibc):
         return "had another driver, kernel, library or GPU"
     if old.hangdog != new.hangdog:
         return f"was made by hangdog {old.hangdog}"
     if old.ending == "error":
         return "ended in an error"
+    tallies = open_run(folder.path).tallies.values() if old.ended else None
+    if tallies and not any(tally.answers for tally in tallies):
+        return "gave no answer"  # so this is a retry with something mended
     return "is over" if _is_over(old) and new.trials <= old.trials else ""
 
 

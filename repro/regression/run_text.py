@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
-from repro.regression.model import Fleet
+from repro.regression.model import Fleet, Record
 from repro.regression.stored import HANGS
 from repro.regression.tally import Run, Tally, pooled
 from repro.regression.words import duration, lines, moment, paragraphs, table
@@ -24,6 +24,13 @@ def run_text(run: Run) -> str:
             + [SIMULATED_NOTE] * manifest.simulated
         ),
     )
+
+
+def trial_text(record: Record) -> list[str]:
+    """Its outcome, and under that the rest of its detail, such as a command's last output."""
+    reason, *rest = record.detail.split("\n")
+    head = f"{record.cell}, trial {record.number}: {record.outcome}"
+    return [head + f" ({reason})" * bool(reason), *(f"    {line}" for line in rest)]
 
 
 def fleet_text(fleet: Fleet, runs: Mapping[str, Run]) -> str:

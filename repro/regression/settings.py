@@ -174,7 +174,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise HangdogError(f"{path} is not UTF-8 text", "Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise HangdogError(
             f"{path} is not TOML: {error}", 'Lines look like: triggers = ["lazy-load", "free"]'
         ) from None

@@ -58,6 +58,11 @@ def trials_needed_for_one_hang() -> int:
     return int(np.ceil(np.log1p(-POWER) / np.log1p(-RISE)))
 
 
+def trials_needed_for_a_flip(alpha: float) -> int:
+    """In each run, to tell "always" from "never"."""
+    return next(n for n in range(1, _MOST_NEEDED) if fisher(0, n, n, n) <= alpha)
+
+
 def p_slower(before: Sequence[float], after: Sequence[float]) -> float:
     """Mann and Whitney's test, one-sided: times are not normal."""
     return float(stats.mannwhitneyu(after, before, alternative="greater").pvalue)

@@ -60,11 +60,14 @@ def read_records(folder: Path, manifest: Manifest) -> dict[str, list[Record]]:
 
 
 def find_folders(root: Path) -> Iterator[Path]:
-    """Every run and fleet at or under a folder."""
-    for folder, children, files in os.walk(root):
+    """Every run and fleet at or under a folder, and each closed folder that may be one."""
+    closed: list[OSError] = []
+    for folder, children, files in os.walk(root, onerror=closed.append):
         if MANIFEST in files or FLEET in files:
             yield Path(folder)
         children[:] = sorted(c for c in children if not (c == HANGS and MANIFEST in files))
+    paths = (Path(error.filename) for error in closed if isinstance(error, PermissionError))
+    yield from (path for path in paths if path.name != "lost+found")
 
 
 def _damaged(folder: Path, line: int, why: str) -> HangdogError:

@@ -45,6 +45,7 @@ class Judgement(Struct, kw_only=True):
     candidate: Rate | None
     p: float | None = None  # for a rise
     p_adjusted: float | None = None
+    p_fall_adjusted: float | None = None
     trials_needed: int | None = None  # where there were too few
     warnings: list[str] = []
 
@@ -57,7 +58,7 @@ def judge(pairs: Sequence[Pair]) -> list[Judgement]:
     falls = [statistics.fisher(c.hangs, c.trials, b.hangs, b.trials) for _, b, c in tested]
     columns = zip(tested, rises, statistics.holm(rises), statistics.holm(falls), strict=True)
     for (judgement, _, _), p, rise, fall in columns:
-        judgement.p, judgement.p_adjusted = p, rise
+        judgement.p, judgement.p_adjusted, judgement.p_fall_adjusted = p, rise, fall
         if rise <= ALPHA:
             judgement.verdict, judgement.reason = "regression", "it hangs more often"
         elif fall <= ALPHA:
@@ -70,6 +71,7 @@ def judge(pairs: Sequence[Pair]) -> list[Judgement]:
             judgement.warnings = list(_warnings(before, after, alpha))
             if judgement.verdict == "no-change":
                 judgement.trials_needed = _trials_needed(before, after, alpha)
+                judgement.warnings += _unproven(before, after, alpha)
     return judgements
 
 
@@ -115,6 +117,16 @@ def _warnings(before: Tally, after: Tally, alpha: float) -> Iterator[str]:
             yield f"the baseline has {trouble}"
     if (before.cell.command, before.cell.probe) != (after.cell.command, after.cell.probe):
         yield f"the command or its probe differs; the baseline ran: {before.cell.command}"
+
+
+def _unproven(before: Tally, after: Tally, alpha: float) -> Iterator[str]:
+    """A change that anyone would see in the table, and that the test cannot tell from chance."""
+    if {before.hangs / before.answers, after.hangs / after.answers} == {0, 1}:
+        change = "never hanging to always" if after.hangs else "always hanging to never"
+        needed = statistics.trials_needed_for_a_flip(alpha)
+        yield f"it went from {change}; telling that from chance needs {needed} trials in each run"
+    elif after.hangs and not before.hangs:
+        yield "it hung, and did not in the baseline; that may be chance"
 
 
 def _trials_needed(before: Tally, after: Tally, alpha: float) -> int | None:

@@ -4,6 +4,7 @@ import io
 import time
 from collections.abc import Iterable, Sequence
 
+from hangdog.errors import HangdogError
 from hangdog.render.plain import printable
 
 
@@ -20,6 +21,10 @@ def percent(share: float) -> str:
     if 0 < share < 0.001:
         return "<0.1%"
     return ">99.9%" if 0.999 < share < 1 else f"{share * 100:.1f}".removesuffix(".0") + "%"
+
+
+def cause_of(error: Exception) -> str:
+    return printable(error.cause if isinstance(error, HangdogError) else str(error))
 
 
 def lines(texts: Iterable[str]) -> str:

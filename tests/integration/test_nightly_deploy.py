@@ -31,11 +31,12 @@ def test_the_cronjob_is_valid_and_pinned_to_a_node():
 
 
 def test_the_nightly_script_pins_a_baseline_and_fails_on_a_bad_night(tmp_path):
-    def night(command):
+    def night(command, *more):
         (tmp_path / "server.sh").write_text(command)
         options = ["--node=n1", "--budget=8h", "--trials=1", f"--command=sh {tmp_path}/server.sh"]
         environment = {**os.environ, "PYTHON": sys.executable}
-        code = subprocess.run([DEPLOY / "night.sh", out, *options], env=environment).returncode
+        script = [DEPLOY / "night.sh", out, *options, *more]
+        code = subprocess.run(script, env=environment).returncode
         edit_manifest(out / "runs", ended=0)
         return code
 
@@ -44,6 +45,10 @@ def test_the_nightly_script_pins_a_baseline_and_fails_on_a_bad_night(tmp_path):
     assert [record["outcome"] for record in records(out / "baseline")] == ["clean"]
     assert 'errors="1"' in (out / "junit.xml").read_text()
     assert "Runs: 2," in (out / "report.html").read_text()
+
+    # A night that cannot start must not be judged by the night before.
+    assert [night("true"), night("true", "--trials=none")] == [0, 2]
+    assert not (out / "junit.xml").exists()
 
 
 def test_a_users_cuda_server_hangs_on_one_driver_and_not_on_the_other(tmp_path):

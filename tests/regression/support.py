@@ -1,16 +1,19 @@
 """Runs the nightly commands as users do, and makes up runs for the statistics to work on."""
 
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import msgspec
 
 from repro.machine import Gpu, Library, Machine
+from repro.nightly import main
 from repro.regression.matrix import plan_cells
 from repro.regression.model import Manifest, Record
 from repro.regression.settings import Settings
@@ -25,12 +28,20 @@ NOW = 1_700_000_000
 
 
 def nightly(*arguments, code=0, **variables):
-    result = subprocess.run(
-        [*NIGHTLY, *map(str, arguments)],
-        env={**os.environ, **variables},
-        capture_output=True,
-        text=True,
-    )
+    """In this process, which saves the imports, unless it needs an environment of its own."""
+    words = list(map(str, arguments))
+    if variables:
+        environment = {**os.environ, **variables}
+        result = subprocess.run(NIGHTLY + words, env=environment, capture_output=True, text=True)
+    else:
+        with (
+            redirect_stdout(io.TextIOWrapper(io.BytesIO())) as out,
+            redirect_stderr(io.StringIO()) as err,
+        ):
+            ended = main(words)
+        result = subprocess.CompletedProcess(
+            words, ended, out.buffer.getvalue().decode(), err.getvalue()
+        )
     assert result.returncode == code, result.stdout + result.stderr
     assert "Traceback" not in result.stderr
     return result

@@ -32,12 +32,36 @@ def test_a_server_that_answers_is_clean_and_is_gone_before_the_next_start(tmp_pa
     assert outcomes(tmp_path) == ["clean", "clean"]
 
 
-def test_a_deadlock_on_the_first_request_is_a_hang_with_a_report(tmp_path):
-    run_command(tmp_path, *server_and_probe("deadlock"))
+def test_a_deadlock_on_the_first_request_is_a_hang_even_in_a_daemon(tmp_path):
+    server, *probe = server_and_probe("deadlock")
+    run_command(tmp_path, f"(setsid {server} &); sleep 100", *probe, "--fail-after", "0.5")
     (record,) = records(tmp_path)
     assert record["outcome"] == "hang"
     assert "DEADLOCK" in (tmp_path / "hangs" / record["signature"] / "report.txt").read_text()
     assert "hunter22" not in everything_in(tmp_path)
+
+
+def test_a_launcher_may_leave_a_daemon_to_answer(tmp_path):
+    server, *probe = server_and_probe("healthy")
+    run_command(tmp_path, f"{server} &", *probe)
+    assert outcomes(tmp_path) == ["clean"]
+
+
+def test_the_probe_is_asked_once_more_after_a_good_exit(tmp_path):
+    done = tmp_path / "done"
+    run_command(tmp_path / "out", f"touch {done}", "--probe", f"rm {done}")
+    assert outcomes(tmp_path / "out") == ["clean"]
+
+
+def test_a_failure_is_told_at_once_with_its_output_and_only_once(tmp_path):
+    said = run_command(tmp_path, "printf 'no model \\033[2J'; exit 3", trials=2, code=2).stdout
+    assert "trial 1: error (the command exited with code 3)\n    no model \\x1b[2J\n" in said
+    assert "trial 2" not in said
+
+
+def test_endless_output_does_not_fill_the_disk(tmp_path):
+    shrinks = 'until [ "$(stat -Lc %s /proc/$$/fd/1)" -lt 1000 ]; do sleep 0.02; done'
+    run_command(tmp_path, f"truncate -s 1G /proc/$$/fd/1; {shrinks}", "--timeout", "30")
 
 
 def test_a_timeout_alone_is_no_hang(tmp_path):
@@ -63,7 +87,8 @@ def test_a_crash_or_an_empty_proof_is_an_error(tmp_path, command, options, words
 
 def test_no_daemon_outlives_its_trial(tmp_path):
     mark = uuid.uuid4().hex
-    run_command(tmp_path / "out", (DAEMON + AWAIT_DAEMON).format(mark=mark, up=tmp_path / "up"))
+    command = (DAEMON + AWAIT_DAEMON).format(mark=mark, up=tmp_path / "up")
+    assert "left processes running" in run_command(tmp_path / "out", command).stdout
     assert not processes_marked(mark)
 
 

@@ -110,3 +110,33 @@ def test_the_command_gives_json_junit_and_an_exit_code(tmp_path):
     missing = nightly("compare", before, tmp_path / "none", "--junit", junit, code=2)
     assert "does not exist" in missing.stderr
     assert ElementTree.parse(junit).getroot().attrib.items() >= {"errors": "1"}.items()
+
+
+@pytest.mark.parametrize(("before", "after", "words"), [(0, 3, "never"), (3, 0, "always")])
+def test_a_flip_in_too_few_trials_is_not_called_no_change(before, after, words):
+    result = compared(made_up_run({BARE: before}, trials=3), made_up_run({BARE: after}, trials=3))
+    text = to_text(result)
+    assert result.exit_code == 0 and "too few trials" in text.splitlines()[0]
+    assert f"went from {words}" in text and "needs 5 trials" in text and "| 0.05 " in text
+
+
+def test_a_first_hang_that_may_be_chance_warns():
+    assert "it hung, and did not" in to_text(
+        compared(made_up_run({BARE: 0}), made_up_run({BARE: 2}))
+    )
+
+
+def test_a_night_that_found_no_gpu_is_no_pass():
+    after = made_up_run({BARE: 0})
+    after.manifest.machine = None
+    assert compared(made_up_run({BARE: 0}), after).exit_code == 2
+
+
+def test_a_run_that_cannot_be_read_replaces_last_nights_junit(tmp_path):
+    good, junit = store(tmp_path / "a", made_up_run({BARE: 0})), tmp_path / "junit.xml"
+    (tmp_path / "b" / "nightly.json").mkdir(parents=True)
+    for bad in (tmp_path / "b", tmp_path / "<\x1b\udcff"):
+        nightly("compare", good, good, "--junit", junit)
+        result = nightly("compare", good, bad, "--json", "--junit", junit, code=2)
+        assert json.loads(result.stdout)["verdict"] == "not-compared"
+        assert ElementTree.parse(junit).getroot().get("errors") == "1"

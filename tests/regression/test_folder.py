@@ -2,15 +2,18 @@
 
 import os
 import random
+import resource
 import shutil
 import subprocess
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from hangdog.errors import HangdogError
 from hangdog.render.stored import from_json
 from repro.regression.folder import RunFolder
+from repro.regression.resume import choose_run
 from repro.regression.tally import open_run
 from tests.regression.support import (
     BARE,
@@ -18,6 +21,7 @@ from tests.regression.support import (
     FORMAT_1,
     NIGHTLY,
     edit_manifest,
+    made_up_manifest,
     manifest,
     nightly,
     records,
@@ -65,7 +69,7 @@ def test_kills_at_random_moments_lose_and_repeat_nothing(tmp_path):
     out, moments, kept = tmp_path / "out", random.Random(6), b""
     command = [*NIGHTLY, "run", "--out", out, "--trials", "10", "--command", "true"]
     for _ in range(4):
-        with running(*command, ready="no NVIDIA", stderr=subprocess.DEVNULL):
+        with running(*command, ready="Machine", stderr=subprocess.DEVNULL):
             time.sleep(moments.uniform(0, 0.2))
         data = (out / "trials.jsonl").read_bytes() if (out / "trials.jsonl").exists() else b""
         assert data.startswith(kept)
@@ -136,3 +140,40 @@ def test_an_unfit_machine_is_never_simulated_and_leaves_nothing_to_pass(copy):
     assert "--driver sim" in result.stderr and "It is kept in" in result.stderr
     with pytest.raises(HangdogError, match="holds no nightly run"):
         open_run(copy)
+
+
+def test_last_nights_run_does_not_stay_when_a_gpu_is_gone(tmp_path):
+    old, new = made_up_manifest([BARE], 1), made_up_manifest([CURED], 1, night=1)
+    new.machine = replace(new.machine, gpus=new.machine.gpus[:3])
+    with RunFolder(tmp_path) as folder:
+        folder.begin(old)
+        assert choose_run(folder, new, again=False)[0] is new
+    assert (tmp_path / "earlier" / old.id / "nightly.json").exists()
+
+
+def test_nor_when_too_few_gpus_are_left_for_the_ranks(copy):
+    edit_manifest(copy, ended=time.time() - 16 * 3600)
+    result = nightly("run", "--out", copy, "--driver=sim", "--gpus=2", "--ranks=4", code=2)
+    assert "cannot be 4 with 2 GPUs" in result.stderr and not (copy / "nightly.json").exists()
+
+
+def test_a_run_that_gave_no_answer_is_tried_again(tmp_path):
+    command = f"test -e {tmp_path}/mended"
+    run_command(tmp_path / "out", command, code=2)
+    (tmp_path / "mended").touch()
+    assert "gave no answer" in run_command(tmp_path / "out", command).stdout
+
+
+def test_a_full_disk_stops_the_run_and_loses_nothing(tmp_path):
+    full = subprocess.run(
+        [*NIGHTLY, "run", "--out", tmp_path, "--trials", "8", "--command", "true"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600)),
+        env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert full.returncode == 2 and "the same command resumes" in full.stderr
+    assert 0 < open_run(tmp_path).done < 8
+    nightly("compare", tmp_path, tmp_path, code=2)
+    run_command(tmp_path, "true", trials=8)
+    assert [record["number"] for record in records(tmp_path)] == list(range(1, 9))

@@ -1,5 +1,7 @@
 """Many runs, by driver version."""
 
+import errno
+import os
 import shutil
 
 from repro.regression.history import read_history
@@ -49,3 +51,16 @@ def test_different_commands_are_not_pooled(tmp_path):
     (version,) = history.versions(simulated=False)
     assert list(version.tallies) == ["command 1", "command 2"]
     assert "command 2: <code>true &#39;&lt;b&gt;&#39;</code>" in to_html(history)
+
+
+def test_a_folder_that_cannot_be_entered_is_named(tmp_path, monkeypatch):
+    def scandir(path, scan=os.scandir):  # root is refused nothing
+        if os.path.basename(path) in ("closed", "lost+found"):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scan(path)
+
+    for name in ("closed", "lost+found"):
+        (tmp_path / name).mkdir()
+    monkeypatch.setattr(os, "scandir", scandir)
+    (problem,) = read_history([FORMAT_1, tmp_path]).unreadable
+    assert "closed" in problem

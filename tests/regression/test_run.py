@@ -19,14 +19,14 @@ def run(out, driver, trials, *options, **others):
 
 
 def test_the_hang_coming_back_is_a_regression_and_its_going_an_improvement(tmp_path):
-    for driver in ("sim-fixed", "sim"):
-        assert "SIMULATED" in run(tmp_path / driver, driver, 5).stdout
+    for driver, trials in (("sim-fixed", 7), ("sim", 3)):  # p is 1 in 120
+        assert "SIMULATED" in run(tmp_path / driver, driver, trials).stdout
     fixed, hanging = open_side(tmp_path / "sim-fixed"), open_side(tmp_path / "sim")
     assert compare(fixed, hanging).verdict == "regression"
     assert compare(hanging, fixed).verdict == "improvement"
     assert compare(hanging, hanging).verdict == compare(fixed, fixed).verdict == "no-change"
 
-    # Five processes, each with addresses of its own, have one hang.
+    # Three processes, each with addresses of its own, have one hang.
     (report,) = (tmp_path / "sim" / "hangs").iterdir()
     assert {record["signature"] for record in records(tmp_path / "sim")} == {report.name}
     assert all(manifest(tmp_path / "sim")["machine"][name]["build_id"] for name in ("cuda", "nccl"))

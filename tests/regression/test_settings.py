@@ -64,6 +64,7 @@ def test_flags_override_a_config_and_carry_all_of_it_to_a_node(tmp_path):
         (b"command = 'x'\nprobe = 'http://localhost:port'", ["probe", "HOST:PORT"]),
         (b"trigger = 'free'\ntriggers = 'free'", ["triggers", "also set"]),
         (b"trials: 3", ["not TOML", "line 1"]),
+        pytest.param(b"trials = " + b"[" * 5000, ["not TOML"], id="deep"),
         (CONFIG.encode("utf-16"), ["UTF-8"]),
     ],
 )
