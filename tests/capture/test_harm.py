@@ -61,6 +61,17 @@ def test_a_thread_that_keeps_waking_is_read_asleep():
         assert noticed(process)["interrupted"] == 0
 
 
+def test_a_busy_child_is_not_stopped_just_because_its_parent_waits_for_it():
+    child = [build("capture/witness.c"), "main-loop"]
+    with (
+        running("sh", "-c", '"$@"; exit', "sh", *child) as shell,
+        Capturer([shell.pid]) as capturer,
+    ):
+        samples = [capturer.snapshot() for _ in range(10)]
+    assert any(wait.kind == "waitpid" for wait in samples[-1].waits)
+    assert not any(thread.was_stopped for sample in samples for thread in sample.threads)
+
+
 def test_a_thread_that_fell_asleep_since_our_last_look_is_spared():
     with witness("sleepers") as process:
         tid = by_name(capture(process.pid))["epoll"].tid

@@ -141,3 +141,16 @@ def test_a_thread_is_stuck_in_the_kernel_only_if_it_stays_there():
     assert verdict(over_time(blocked)) == ("stall", "process-stopped")
     busy_disk = snapshot([replace(blocked.threads[0], wakeups=300)])
     assert verdict(over_time(blocked, busy_disk)) == ("ok",)
+
+
+@pytest.mark.parametrize(
+    ("place", "cause"),
+    [("train.py:load_batch", "collective-missing-rank"), ("subprocess.py:wait", "no-progress")],
+)
+def test_in_a_paste_a_process_with_the_same_command_is_a_rank_unless_it_launches(place, cause):
+    places = ["distributed_c10d.py:all_reduce"] * 2 + [place]
+    threads = [thread(n, pid=n, python_frames=python(at)) for n, at in enumerate(places, 1)]
+    paste = snapshot(threads, source="text")
+    for process in paste.processes:
+        process.command = ["python", "train.py"]
+    assert verdict(over_time(paste)) == ("stall", cause)

@@ -1,6 +1,7 @@
 """The lock scenes with other compiler flags, C libraries, Pythons and namespaces, and as cores."""
 
 import contextlib
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 from tests.capture.waits import scenes
 from tests.capture.waits.scenes import Scene, staged
 from tests.capture.waits.test_random_graphs import check_graph
-from tests.support import ROOT, report_of, require
+from tests.support import HANGDOG, ROOT, report_of, require, running, wait_until
 
 NATIVE = scenes.C_SCENES + scenes.PROCESS_SCENES
 EVERY_NATIVE = NATIVE + scenes.REFUSED_SCENES + scenes.CPP_SCENES
@@ -113,6 +114,41 @@ def test_a_dead_holders_id_is_not_blamed_on_the_process_that_reuses_it(tmp_path)
     scene = Scene("processes.c id_reused", "a mutex", "lock-abandoned")
     with staged(scene, tmp_path, before=in_pid_namespace()) as process:
         scenes.check(scene, report_of("dump", process.pid, "--samples", 1))
+
+
+@pytest.mark.parametrize("same_id", [False, True])
+def test_a_holder_in_another_container_is_neither_dead_nor_the_waiter(same_id, tmp_path):
+    def dump():
+        command = [require("nsenter"), "-t", str(inside), "--pid", "--mount", *HANGDOG]
+        output = subprocess.run([*command, "dump", "1", "--json"], capture_output=True).stdout
+        report = json.loads(output)
+        return report["state"], report["findings"][0]["cause"], report["waits"][0]["holders"]
+
+    keep = scenes.command_of("processes.c through_file keep")
+    wait = Scene("processes.c through_file wait", "a mutex")
+    with running(*in_pid_namespace() * same_id, *keep, cwd=tmp_path) as keeper:
+        wait_until(lambda: "holder" in dict(scenes.tasks_of(keeper.pid)), "the holder")
+        with staged(wait, tmp_path, before=in_pid_namespace()) as waiter:
+            inside = dict(scenes.tasks_of(waiter.pid))["a"].name
+            assert dump() == ("stall", "lock-held", [])
+            if not same_id:
+                keeper.kill()
+                keeper.wait()
+                assert dump() == ("deadlock", "lock-abandoned", [])
+
+
+def test_a_holder_that_works_inside_libc_is_slow(tmp_path):
+    scene = Scene("mutexes.c held format plain", "a mutex holder", "lock-held", "slow")
+    with staged(scene, tmp_path) as process:
+        scenes.check(scene, report_of("dump", process.pid))
+
+
+def test_a_holder_on_a_unix_socket_may_be_a_leader_or_a_client(tmp_path):
+    scene = Scene("interpreter.py one_connection unix", "b python-lock a", state="unknown")
+    with staged(scene, tmp_path) as process:
+        report = report_of("dump", process.pid)
+    scenes.check(scene, report)
+    assert "waits for a reply" in report["gaps"][0]
 
 
 def test_frequent_signals_do_not_hide_a_cycle(tmp_path):

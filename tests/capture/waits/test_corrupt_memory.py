@@ -48,6 +48,9 @@ class Core:
     def symbol(self, module_prefix, name):
         return (BASE, SIZE // 2) if name == "_PyRuntime" else (1, 1)
 
+    def lazy_import(self, code, slot):
+        return None
+
     def outer_tid(self, inner_tid):
         return inner_tid if inner_tid in self.threads else None
 

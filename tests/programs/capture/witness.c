@@ -130,5 +130,6 @@ int main(int argc, char **argv) {
         pthread_exit(NULL);
     }
     ready();
+    if (!strcmp(argv[argc - 1], "main-loop")) burst_ns = 2000000, event_loop();
     answer();
 }

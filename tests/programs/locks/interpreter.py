@@ -1,16 +1,17 @@
-"""Hangs and healthy waits in CPython. The arguments: a scenario, and native.c as a library."""
+"""Hangs and healthy waits in CPython. The arguments: a scenario, its own, and built native.c."""
 
 import ctypes
 import multiprocessing
 import os
 import queue
 import signal
+import socket
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-with_gil, without_gil = ctypes.PyDLL(sys.argv[2]), ctypes.CDLL(sys.argv[2])
+with_gil, without_gil = ctypes.PyDLL(sys.argv[-1]), ctypes.CDLL(sys.argv[-1])
 
 
 def call_me(name):
@@ -110,6 +111,42 @@ def contends():
     start(compute)
     start(compute)
     compute()
+
+
+def relock():
+    with (lock := threading.Lock()):
+        call_me("a")
+        lock.acquire()
+
+
+def starved_pool():
+    def nested():
+        call_me("b")
+        pool.submit(int).result()
+
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(nested)
+    call_me("a")
+    future.result()
+
+
+def one_connection():
+    """Threads share a connection under a lock, and the server never replies."""
+
+    def call(name):
+        call_me(name)
+        with lock:
+            if name == "a":
+                start(call, "b")
+            connection.recv(1)
+
+    lock = threading.RLock()
+    if sys.argv[2] == "tcp":
+        server = socket.create_server(("127.0.0.1", 0))
+        connection = socket.create_connection(server.getsockname(), timeout=1000)
+    else:
+        server, connection = socket.socketpair()
+    call("a")
 
 
 def long_query():

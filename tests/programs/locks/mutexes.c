@@ -107,6 +107,7 @@ static void held(void) {
     while (strcmp(arguments[0], "spin") == 0) turns++;
     while (strcmp(arguments[0], "yield") == 0) sched_yield();
     while (strcmp(arguments[0], "nap") == 0) usleep(10000);
+    for (char text[400]; strcmp(arguments[0], "format") == 0;) snprintf(text, 400, "%f", 1e300 * ++turns);
     if (strcmp(arguments[0], "read") == 0) CHECK(read(ends[0], ends, 1) == 1);
     if (strcmp(arguments[0], "condvar") == 0) {
         pthread_mutex_lock(&second);
@@ -271,7 +272,45 @@ static void crossed_under_signals(void) {
     crossed();
 }
 
-MAIN(SCENARIO(crossed), SCENARIO(relock), SCENARIO(holder_exited), SCENARIO(main_exited),
+THREAD(unlock_later) {
+    as("later");
+    sleep(1000);
+    pthread_mutex_unlock(&first);
+    rest();
+}
+
+THREAD(lock_later) {
+    as("later");
+    sleep(1000);
+    pthread_mutex_trylock(&first);
+    rest();
+}
+
+/* The mutex serves as a semaphore. The arguments say whether another thread will unlock it or only
+ * try it, and whether the thread that locked it is the waiter or has exited. */
+static void handed_over(void) {
+    start(strcmp(arguments[0], "unlock") ? lock_later : unlock_later, NULL);
+    if (strcmp(arguments[1], "exited") == 0) holder_exited();
+    else relock();
+}
+
+THREAD(read_one_write_other) {
+    static pthread_rwlock_t tables[2] = {PTHREAD_RWLOCK_INITIALIZER, PTHREAD_RWLOCK_INITIALIZER};
+    pthread_rwlock_t *volatile own = &tables[!argument];
+    pthread_rwlock_rdlock(own);
+    meet(2);
+    as(argument ? "a" : "b");
+    pthread_rwlock_wrlock(&tables[!!argument]);
+    rest();
+}
+
+static void readers_crossed(void) {
+    start(read_one_write_other, NULL);
+    start(read_one_write_other, "");
+}
+
+MAIN(SCENARIO(handed_over), SCENARIO(readers_crossed),
+     SCENARIO(crossed), SCENARIO(relock), SCENARIO(holder_exited), SCENARIO(main_exited),
      SCENARIO(joins_its_waiter), SCENARIO(held), SCENARIO(retake), SCENARIO(behind_writer),
      SCENARIO(behind_reader), SCENARIO(upgrade), SCENARIO(read_twice), SCENARIO(rwlock_and_mutex),
      SCENARIO(overwritten), SCENARIO(crossed_under_signals), SCENARIO(through_reader),

@@ -55,6 +55,18 @@ static void id_reused(void) {
     pthread_mutex_lock(mutex);
 }
 
+/* Two runs share a mutex in a file. The argument says whether this one keeps it or waits. */
+static void through_file(void) {
+    int file = open_file("shared.mutex");
+    CHECK(ftruncate(file, 4096) == 0);
+    pthread_mutex_t *mutex = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    int keeps = strcmp(arguments[0], "keep") == 0;
+    if (keeps) *mutex = *shared_mutex();
+    else as("a");
+    pthread_mutex_lock(mutex);
+    as("holder");
+}
+
 THREAD(hold_over_fork) {
     pthread_mutex_lock(&private_mutex);
     arrive();
@@ -143,4 +155,4 @@ static void pipe_full(void) {
 MAIN(SCENARIO(shared_crossed), SCENARIO(shared_rwlock), SCENARIO(shared_holder_died),
      SCENARIO(held_over_fork), SCENARIO(files_crossed), SCENARIO(file_twice),
      SCENARIO(range_and_child), SCENARIO(file_and_mutex), SCENARIO(pipe_full),
-     SCENARIO(id_reused))
+     SCENARIO(id_reused), SCENARIO(through_file))

@@ -95,6 +95,9 @@ class CoreView:
     def symbol(self, module_prefix: str, name: str) -> tuple[int, int] | None:
         return self._space.symbol(module_prefix, name)
 
+    def lazy_import(self, code: int, slot: int) -> str | None:
+        return self._space.lazy_import(code, slot)
+
     def outer_tid(self, inner_tid: int) -> int | None:
         # The kernel writes the ids of the process's own PID namespace.
         return inner_tid if inner_tid in self.threads else None

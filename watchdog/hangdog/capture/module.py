@@ -6,7 +6,9 @@ from hangdog.capture.view import Mapping
 from hangdog.model.threads import Library
 
 DELETED = " (deleted)"
-_DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SONAME = 5, 6, 10, 14
+_DT_PLTRELSZ, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SONAME, _DT_JMPREL = 2, 5, 6, 10, 14, 23
+_SYMBOL_SIZE = 24
+_MOST_RELOCATION_BYTES = 1 << 22
 # The tables that a linker may put right after the symbols: hashes, strings, relocations, versions.
 _DT_NEIGHBOURS = (4, 5, 7, 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE)
 
@@ -55,6 +57,17 @@ class Module:
         size = min([load.address + load.file_size, *ends]) - symbols
         return (symbols_at, size), (strings_at, self._dynamic.get(_DT_STRSZ, 0))
 
+    def lazy_import(self, slot: int) -> str | None:
+        """The name in the relocation of one of the PLT's slots."""
+        size = min(self._dynamic.get(_DT_PLTRELSZ, 0), _MOST_RELOCATION_BYTES)
+        for address, index in elf.records(
+            elf.RELOCATION, self.read(self._pointer(_DT_JMPREL), size)
+        ):
+            if address == slot:
+                name = self.read(self._pointer(_DT_SYMTAB) + index * _SYMBOL_SIZE, 4)
+                return self._string(int.from_bytes(name, "little"))
+        return None
+
     def _read_head(self, offset: int, size: int) -> bytes:
         if offset + size <= PAGE:
             return self.first_page[offset : offset + size]
@@ -79,5 +92,8 @@ class Module:
     def _soname(self) -> str:
         if _DT_SONAME not in self._dynamic:
             return ""
-        data = self.read(self._pointer(_DT_STRTAB) + self._dynamic[_DT_SONAME], 256)
-        return data.partition(b"\0")[0].decode(errors="backslashreplace").rpartition("/")[2]
+        return self._string(self._dynamic[_DT_SONAME]).rpartition("/")[2]
+
+    def _string(self, offset: int) -> str:
+        data = self.read(self._pointer(_DT_STRTAB) + offset, 256)
+        return data.partition(b"\0")[0].decode(errors="backslashreplace")

@@ -13,6 +13,8 @@ PATIENCE = 3.0  # seconds that one run may take
 _RETRY_AFTER = 60.0  # seconds to leave a process alone once py-spy has hung on it
 _AT_ONCE = 8
 _SIGKILL = 9
+# Shared by all, so that a process that captures again and again gathers no zombies.
+_unreaped: set[int] = set()
 
 
 def find_program() -> str | None:
@@ -60,7 +62,6 @@ class PySpy:
         self._results: dict[int, bytes] = {}
         self._hung_at: dict[int, float] = {}
         self._retried: set[int] = set()
-        self._unreaped: list[int] = []
 
     def start(self, pid: int) -> None:
         if pid in self._runs or pid in self._waiting:
@@ -91,7 +92,7 @@ class PySpy:
         for pid in list(self._runs):
             self._end(pid, kill=True)
         self._waiting, self._results, self._retried = [], {}, set()
-        self._unreaped = [child for child in self._unreaped if not _reap(child)]
+        _unreaped.difference_update([child for child in list(_unreaped) if _reap(child)])
 
     def _advance(self, pid: int, run: _Run, readable: bool, deadline: float) -> None:
         data = os.read(run.pipe, 1 << 20) if readable else None
@@ -128,7 +129,7 @@ class PySpy:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(run.child, _SIGKILL)
         # Never waited for: one that is stuck in the kernel does not die even now.
-        self._unreaped.append(run.child)
+        _unreaped.add(run.child)
 
 
 def _too_slow() -> bytes:

@@ -17,7 +17,7 @@ from hangdog.capture.waits import read_waits
 from hangdog.errors import HangdogError
 from hangdog.model.snapshot import Snapshot
 from hangdog.model.threads import Process
-from hangdog.model.waits import Wait
+from hangdog.model.waits import Wait, lock_holders
 
 PATIENCE = 4.0  # seconds for one step, and more for a large job
 _PATIENCE_PER_THREAD = 0.002
@@ -36,6 +36,7 @@ class Sampler:
         self._targets: dict[Subject, Target] = {}  # those that have come through every step
         self._stuck: dict[Subject, Job | None] = {}
         self._lock_reader: Job | None = None
+        self._has_sampled = False
 
     def close(self) -> None:
         for target in self._targets.values():
@@ -57,9 +58,12 @@ class Sampler:
             self._step(lambda target: target.take_python(outputs.get(target.pid)))
         self._add_threads(snapshot, processes)
         snapshot.waits = self._read_waits()
-        holders = {holder for wait in snapshot.waits for holder in wait.holders}
+        holders = lock_holders(snapshot.waits)
         if any(not thread.frames and thread.id in holders for thread in snapshot.threads):
             self._step(lambda target: target.read_holders(holders))
+        if self._has_sampled:
+            self._watch_cuda_calls(holders)
+        self._has_sampled = True
         snapshot.gaps += [gap for target in self._targets.values() for gap in target.gaps()]
         snapshot.notes += [] if SEES_SLEEPERS else [_SLEEPERS_STOPPED]
 
@@ -120,6 +124,26 @@ class Sampler:
                 snapshot.processes.append(process)
                 snapshot.threads += threads.values()
         ranks.label(snapshot.processes, snapshot.threads)
+
+    def _watch_cuda_calls(self, holders: set[str]) -> None:
+        """Not those of a lock's holders: the lock itself tells whether they get anywhere."""
+        inside = [(target, task) for target in self._targets.values() for task in target.in_cuda()]
+        if not inside:
+            return
+        from hangdog.capture.cuda_returns import Call, watch
+
+        calls = [
+            Call(
+                target.threads[task.tid],
+                task.return_slot,
+                task.last_frames,
+                target.read,
+                partial(target.stack_pointer, task),
+            )
+            for target, task in inside
+            if task.return_slot and task.id not in holders
+        ]
+        Job(partial(watch, calls)).wait(time.monotonic() + self._patience)
 
     def _read_waits(self) -> list[Wait]:
         views, waits = list(self._targets.values()), list[Wait]()

@@ -96,6 +96,10 @@ class AddressSpace:
                 return (found[0] + module.bias, found[1]) if found else None
         return None
 
+    def lazy_import(self, code: int, slot: int) -> str | None:
+        module = self.module_at(code)
+        return module.lazy_import(slot - module.bias) if module else None
+
     def frames(self, traces: Iterable[Trace]) -> dict[Trace, tuple[Frame, ...]]:
         """A mapping that holds at least these traces. Each symbol table is searched once."""
         new = set(traces).difference(self._frames)

@@ -4,6 +4,7 @@ import errno
 import os
 import time
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -16,6 +17,9 @@ from hangdog.capture.space import AddressSpace, Trace
 from hangdog.capture.tasks import Task, refresh
 from hangdog.capture.unwind import unwind
 from hangdog.capture.view import Syscall
+
+if TYPE_CHECKING:
+    from hangdog.capture.cuda_returns import ReturnSlot
 
 # A stop makes `epoll_wait` and a few other calls fail with EINTR. A thread that has not slept for
 # this long is unlikely to enter one in the microseconds that we take.
@@ -55,7 +59,7 @@ class StackReader:
         began = time.monotonic()
         runners = [task for task in tasks if task.truncated == _BUSY]
         while runners := [task for task in runners if not self._settle(task, began)]:
-            time.sleep(0.002)
+            time.sleep(0.0005)
         self._name()
 
     def read_holders(self, tasks: Iterable[Task]) -> None:
@@ -64,6 +68,17 @@ class StackReader:
             if task.truncated in (_BUSY, _NO_TIME):
                 any(self._look_again(task) or self._stop(task) for _ in range(_ATTEMPTS))
         self._name()
+
+    def stack_pointer(self, task: Task) -> int | None:
+        """By another stop, of a thread that was stopped in this sample and has not slept since."""
+        if not (task.was_stopped and SEES_SLEEPERS):
+            return None
+        try:
+            stopped = self._interrupt(task)
+        except OSError:
+            task.was_stopped = False
+            return None
+        return stop.by_dwarf_number(stopped.user_registers)[ARCH.sp]
 
     def _settle(self, task: Task, began: float) -> bool:
         """False if it is worth another look."""
@@ -101,6 +116,8 @@ class StackReader:
         trace = self._repeats.match(sp, pc, top)
         if trace is None:
             trace = self._unwind_asleep(task, Stack(self._space.read, sp, top), arguments, pc)
+        else:
+            task.return_slot = None  # a stack inside CUDA is never remembered
         if trace is None:
             return False
         # A thread that is off the CPU outside any call has stopped, or waits for a page.
@@ -124,14 +141,13 @@ class StackReader:
             refresh(task.pid, {task.tid: task})
             if task.stamp != stamp:
                 return None
-        task.digests = digests
+        task.digests, task.return_slot = digests, self._return_slot(stack, trace)
         return trace
 
     def _stop(self, task: Task) -> bool:
         """False if it has slept since our last look, and so was spared."""
-        sleeps = (task.sleeps or 0) + task.stops if SEES_SLEEPERS else None
         try:
-            stopped = stop.stop(task.tid, self._memory, self._space.maps.ends, sleeps)
+            stopped = self._interrupt(task)
         except BlockingIOError:
             return False
         except OSError as error:
@@ -139,17 +155,30 @@ class StackReader:
             if error.errno != errno.ESRCH:
                 self.refused.add(task)
             return True
-        task.stops += 1
         if not SEES_SLEEPERS:
             task.syscall = stop.interrupted_syscall(stopped.user_registers)
         stack = Stack(self._space.read, stopped.base, stopped.stack)
         registers = stop.by_dwarf_number(stopped.user_registers)
         trace = unwind(self._space, stack, registers)
         task.digests = frame_digests(self._space, stack, trace, registers)
+        task.return_slot = self._return_slot(stack, trace)
         # What lies beyond the copy was read while the thread ran again.
         late = [i for i, start in enumerate(stack.frame_starts) if i and not stack.holds(start - 8)]
         self._traces[task] = replace(trace, inferred=(*trace.inferred, *late))
         return True
+
+    def _interrupt(self, task: Task) -> stop.Stopped:
+        sleeps = (task.sleeps or 0) + task.stops if SEES_SLEEPERS else None
+        stopped = stop.stop(task.tid, self._memory, self._space.maps.ends, sleeps)
+        task.stops, task.was_stopped = task.stops + 1, True
+        return stopped
+
+    def _return_slot(self, stack: Stack, trace: Trace) -> "ReturnSlot | None":
+        if not self._is_in_cuda(trace):
+            return None
+        from hangdog.capture.cuda_returns import return_slot
+
+        return return_slot(self._space, stack, trace)
 
     def _is_in_cuda(self, trace: Trace) -> bool:
         if trace not in self._in_cuda:
@@ -161,6 +190,7 @@ class StackReader:
         frames = self._space.frames(self._traces.values())
         for task, trace in self._traces.items():
             task.frames, task.truncated = frames[trace], trace.truncated
+            task.last_frames = task.frames
         self._traces = {}
 
 

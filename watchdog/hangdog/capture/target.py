@@ -55,6 +55,7 @@ def threads_of(process: Process, tasks: dict[int, Task]) -> dict[int, Thread]:
             wakeups=task.wakeups,
             frames=task.frames,
             frame_digests=task.digests,
+            was_stopped=task.was_stopped,
             truncated=task.truncated,
         )
         for tid, task in tasks.items()
@@ -150,7 +151,14 @@ class Target:
         for task in holders:
             thread = self.threads[task.tid]
             thread.frames, thread.truncated = task.frames, task.truncated
-            thread.frame_digests = task.digests
+            thread.frame_digests, thread.was_stopped = task.digests, task.was_stopped
+
+    def stack_pointer(self, task: Task) -> int | None:
+        return self._stacks.stack_pointer(task)
+
+    def in_cuda(self) -> list[Task]:
+        """The threads that have run, and were inside CUDA when last seen."""
+        return [task for task in self._ran if task.return_slot and task.tid in self.threads]
 
     def gaps(self) -> Iterator[str]:
         if self._python_gap:
@@ -174,6 +182,9 @@ class Target:
 
     def symbol(self, module_prefix: str, name: str) -> tuple[int, int] | None:
         return self.space.symbol(module_prefix, name)
+
+    def lazy_import(self, code: int, slot: int) -> str | None:
+        return self.space.lazy_import(code, slot)
 
     def outer_tid(self, inner_tid: int) -> int | None:
         if self._outer_tids is None:

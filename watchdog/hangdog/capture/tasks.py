@@ -16,6 +16,7 @@ TYPE_CHECKING = False  # `typing` takes too long to import
 if TYPE_CHECKING:
     from typing import Any
 
+    from hangdog.capture.cuda_returns import ReturnSlot
     from hangdog.capture.view import Syscall
     from hangdog.model.threads import Frame, ThreadState
 
@@ -63,6 +64,11 @@ class Task:
     frames: tuple[Frame, ...] = ()
     digests: tuple[int, ...] = ()
     truncated: str | None = None
+    was_stopped = False
+
+    # As it was last seen, which may be some samples ago.
+    last_frames: tuple[Frame, ...] = ()
+    return_slot: ReturnSlot | None = None
 
     def __init__(self, pid: int, tid: int) -> None:
         self.pid, self.tid = pid, tid
@@ -117,6 +123,7 @@ def _update(task: Task, sighting: Sequence[Any], stack: memoryview) -> None:
     task.call, task.stack_top = call[: 8 * words], stack[:copied].tobytes()
     task.is_unwound, task.syscall, task.truncated = False, None, None
     task.frames = task.digests = ()
+    task.was_stopped = False
     task.kernel_function = _kernel_function(task) if task.state == "blocked" else None
     if task.state == "running" and sleeps - task.stops != task.sleeps:
         task.sleeps, task.awake_since = sleeps - task.stops, time.monotonic()

@@ -38,5 +38,8 @@ class ProcessView(Protocol):
     def symbol(self, module_prefix: str, name: str) -> tuple[int, int] | None:
         """Address and size of a symbol in the first module whose name starts with the prefix."""
 
+    def lazy_import(self, code: int, slot: int) -> str | None:
+        """The function that the loader will put into a GOT slot of the module that has `code`."""
+
     def outer_tid(self, inner_tid: int) -> int | None:
         """The tid of the thread that the target's own PID namespace calls `inner_tid`."""

@@ -79,7 +79,7 @@ def _with_motion(samples: Sequence[Snapshot], span: float) -> list[Thread]:
 
 def _motion(views: list[Thread], waits: list[Wait], span: float) -> Motion:
     first, last = views[0], views[-1]
-    if _lock_changed(waits):
+    if _lock_changed(waits) or any(view.left_cuda for view in views):
         return "moving"
     running = sum(view.state == "running" for view in views)
     counted = first.wakeups is not None and last.wakeups is not None
@@ -110,8 +110,10 @@ def _changed_place(views: list[Thread], *, busy: bool) -> bool:
         return True  # it runs in bursts too short to look at
     whole = [view for view in views if view.frames and not view.truncated]
     native = {_native_place(view.frames, bool(python), busy) for view in whole or views[-1:]}
-    digests = {digest for view in whole if (digest := _callers_digest(view))}
-    return len(python) > 1 or len(native) > 1 or len(digests) > 1
+    # A stop shows registers that a sleeper does not, so only like is compared with like.
+    digests = {(view.was_stopped, digest) for view in whole if (digest := _callers_digest(view))}
+    called_again = len(digests) > len({was_stopped for was_stopped, _ in digests})
+    return len(python) > 1 or len(native) > 1 or called_again
 
 
 def _python_place(thread: Thread, busy: bool) -> Hashable:

@@ -1,6 +1,7 @@
 """Groups threads into ranks and jobs, and says where each rank stands."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -23,6 +24,7 @@ COLLECTIVES = {
 } | {"bcast": "broadcast"}
 NATIVE_WAITS = ("c10d::Work::wait", "UnboundBuffer::wait", "ProcessGroupNCCL::WorkNCCL::wait")
 PYTHON_SYNC_FILES = ("torch/cuda/__init__.py", "torch/cuda/streams.py", "torch_npu/npu/")
+LAUNCHER_FILES = ("multiprocessing/", "subprocess.py")
 GPU_LIBRARIES = ("libcuda.so", "libnccl", "libtorch_cpu", "libmpi")
 
 
@@ -81,9 +83,21 @@ def inside_of(thread: Thread) -> Position:
     return Position(thread)
 
 
-def can_join(case: Case, thread: Thread) -> bool:
+def can_join(case: Case, thread: Thread, waiting: Iterable[Thread]) -> bool:
     """Whether a process with no rank number could be a rank at all."""
-    return thread.rank is not None or _has_gpu_library(case, thread)
+    if thread.rank is not None or _has_gpu_library(case, thread):
+        return True
+    # A paste shows only the libraries on its stacks, but a rank runs the same command as its peers.
+    own = case.processes.get(thread.process)
+    if not own or not own.command or case.snapshot.source != "text":
+        return False
+    peers = [case.processes[peer.process] for peer in waiting if peer.process in case.processes]
+    frames = thread.python_frames
+    is_forked_helper = any(_in_files(frame, ("/data/_utils/",)) for frame in frames) or any(
+        _in_files(frame, LAUNCHER_FILES) for frame in frames[:2]
+    )
+    related = any(own.id == peer.parent or own.parent == peer.id for peer in peers)
+    return not (is_forked_helper or related) and any(p.command == own.command for p in peers)
 
 
 def _is_launcher(case: Case, process_id: str) -> bool:

@@ -10,11 +10,14 @@ from hangdog.diagnosis.frames import caller
 from hangdog.diagnosis.positions import Position, can_join, inside_of, jobs
 from hangdog.diagnosis.rank_advice import ADVICE
 from hangdog.diagnosis.signs import sign_of
+from hangdog.model.labels import rank_label
 from hangdog.model.report import Cause, Finding, Link, State
 from hangdog.model.threads import Thread
 from hangdog.model.waits import Wait
 
 MOST_GROUPS = 6
+MOST_RANKS = 1 << 20
+ABSENT = "Not in this report: {who}. A rank that has died, or hangs on another node, holds up all."
 OTHER_RANKS = (
     "{who} inside {call}, which is normal for a moment. To see why it lasts, collect every rank: "
     "`hangdog dump LAUNCHER_PID` on each node, or `hangdog dump --slurm-job ID`."
@@ -24,8 +27,9 @@ OTHER_RANKS = (
 def find(case: Case) -> Iterator[Finding]:
     for job in jobs(case):
         waiting = [position for position in job if position.inside]
-        outside = [p for p in job if not p.inside and can_join(case, p.thread)]
-        if all(position.thread.motion == "moving" for position in waiting):
+        peers = [position.thread for position in waiting]
+        outside = [p for p in job if not p.inside and can_join(case, p.thread, peers)]
+        if all(thread.motion == "moving" for thread in peers):
             continue
         if any(p.thread.id in case.explained and p.inside == "cuda" for p in waiting):
             continue  # the driver's lock, or a stopped process, already accounts for the wait
@@ -151,12 +155,22 @@ def _on_gpus(case: Case, stuck: list[Position]) -> Finding:
         and any("nccl" in f"{frame.function} {frame.module}" for frame in thread.frames)
     ]
     cause: Cause = "cuda-launch-blocking" if blocked else "gpu-kernel-stuck"
-    summary = cuda_advice.TITLES.get(cause, "every rank waits for its GPU, and none is missing")
+    summary = cuda_advice.TITLES.get(cause, "every rank in this report waits for its GPU")
     state: State = "unknown" if readings.at_work else "stall"
     finding = _finding(case, cause, state, summary, chain, blocked, stuck)
+    if absent := _absent(case, threads):
+        case.gaps.append(ABSENT.format(who=rank_label(absent)))
     if readings.at_work:
         finding.details.append("The GPUs show memory traffic: this may be a long, healthy kernel")
     return finding
+
+
+def _absent(case: Case, threads: list[Thread]) -> list[int]:
+    """The ranks that the job must have, by the numbers of the others or by its WORLD_SIZE."""
+    ranks = {thread.rank for thread in case.threads.values() if thread.rank is not None}
+    size = case.environment(threads[0]).get("WORLD_SIZE", "")
+    count = int(size) if size.isdecimal() and len(size) < 7 else max(ranks, default=0)
+    return sorted(set(range(min(count, MOST_RANKS))) - ranks) if ranks else []
 
 
 def _blameless(case: Case, cause: Cause, stuck: list[Position], summary: str) -> Finding:

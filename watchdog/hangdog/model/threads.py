@@ -14,6 +14,9 @@ ThreadState = Literal["running", "sleeping", "blocked", "stopped", "traced", "fr
 #   moving    it was seen in different places
 Motion = Literal["still", "polling", "spinning", "moving"]
 
+# "outgoing" is TCP to a server. "local" is a Unix socket with no name: a client's, or of a pair.
+Connection = Literal["outgoing", "local"]
+
 
 class Frame(Struct, frozen=True, gc=False, cache_hash=True):
     function: str | None = None  # demangled; None where the library has no name for it
@@ -47,6 +50,9 @@ class Thread(Struct, gc=False):
     frames: tuple[Frame, ...] = ()  # innermost first
     python_frames: tuple[PythonFrame, ...] = ()  # innermost first
     frame_digests: tuple[int, ...] = ()  # of each frame's contents; never in a report
+    was_stopped: bool = False  # by hangdog, for a moment, to read its frames
+    left_cuda: bool = False  # the CUDA call in `frames` was seen to return
+    connection: Connection | None = None  # the socket on which a lock's holder sleeps
     truncated: str | None = None  # why `frames` stops short of the thread's start
     motion: Motion | None = None  # set by the diagnosis; None with one sample
 

@@ -1,5 +1,6 @@
 """One edge of the wait graph."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -62,6 +63,7 @@ class Wait(Struct, gc=False):
     abandoned: Literal["exited", "forked"] | None = None  # what became of a holder that is gone
     recorded_holder: int | None = None  # the id in the lock, where it is no thread of the report
     suspects: list[str] = []  # Thread.id of those who may hold it; always inferred
+    unlockers: list[str] = []  # likewise, those about to unlock it in place of its holder
 
 
 def has_holder(wait: Wait) -> bool:
@@ -69,6 +71,12 @@ def has_holder(wait: Wait) -> bool:
     if wait.kind == "python-lock":  # only some of them do
         return bool(wait.holders or wait.abandoned)
     return wait.kind in THREAD_LOCKS or wait.kind in PROCESS_WAITS or wait.kind == "join"
+
+
+def lock_holders(waits: Iterable[Wait]) -> set[str]:
+    """The threads that have a lock. One that is joined, or stands for its process, has none."""
+    locks = (wait for wait in waits if wait.kind in THREAD_LOCKS or wait.kind == "python-lock")
+    return {holder for wait in locks for holder in wait.holders}
 
 
 def is_plain_acquire(thread: Thread) -> bool:

@@ -7,7 +7,9 @@ from hangdog.capture.waits import confirm
 from hangdog.capture.waits.edges import read_edges
 from hangdog.capture.waits.futex import time_left
 from hangdog.capture.waits.pipes import pipe_waits
-from hangdog.model.waits import Wait, has_holder
+from hangdog.model.waits import Wait, has_holder, lock_holders
+
+_INPUT = frozenset({"read", "readv", "recvfrom", "recvmsg", "poll", "ppoll"})
 
 
 def read_waits(views: Sequence[ProcessView]) -> list[Wait]:
@@ -22,8 +24,18 @@ def read_waits(views: Sequence[ProcessView]) -> list[Wait]:
     for view, waits in held:
         for tid, wait in waits.items():
             wait.time_left = time_left(view, view.syscalls[tid]) if wait.timed else None
+    _note_connections(views, lock_holders(w for _, waits in held for w in waits.values()))
     contended = any(wait.shared for _, waits in held for wait in waits.values())
     return [w for waits in edges for w in waits.values()] + pipe_waits(views, contended=contended)
+
+
+def _note_connections(views: Sequence[ProcessView], holders: set[str]) -> None:
+    for view in views if holders else ():
+        threads = (view.threads[tid] for tid in _sleepers(view))
+        if view.live and (found := [t for t in threads if t.syscall in _INPUT and t.id in holders]):
+            from hangdog.capture.waits.connections import note_connections
+
+            note_connections(view, found)
 
 
 def _sleepers(view: ProcessView) -> list[int]:

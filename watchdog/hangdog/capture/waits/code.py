@@ -28,6 +28,16 @@ _CALL_AND_BRANCH = re.compile(
     re.S,
 )
 
+# Instructions that lead on to the next: moves, tests and conditional jumps, as after a sleep or a
+# polling loop, and a function's epilogue. Then a call or a jump, direct or through the GOT.
+_STRAIGHT_TO_CALL = (
+    rb"(?s)(?:[\x48\x4c]?[\x8b\x8d][\x05\x0d\x15\x1d\x25\x2d\x35\x3d]....|[\xb8-\xbf]....|\x90"
+    rb"|[\x40-\x4f]?[\x31\x84\x85\x89][\xc0-\xff]|[\x70-\x7f].|\x48\x83\xc4.|\x41?[\x58-\x5f]){1,10}?"
+    rb"(\xe8|\xe9|\xff\x15|\xff\x25)(....)"
+)
+# endbr64; bnd jmp [rip+n]
+_PLT_STUB = rb"(?s)(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)"
+
 
 class _Load(NamedTuple):
     end: int  # of the instruction, within the code
@@ -55,6 +65,22 @@ def initialises(view: ProcessView, frame: Frame, guard: int) -> bool:
         if begin < place <= released:
             return True
     return False
+
+
+def next_import(view: ProcessView, frame: Frame, variable: int) -> int | None:
+    """The GOT slot of the frame's very next call, if that is given the variable's address."""
+    place = frame.address or 0
+    call = re.match(_STRAIGHT_TO_CALL, view.read(place, _JUST_BEFORE))
+    if not call:
+        return None
+    start, code = _code(view, frame, call.end())
+    if not any(start + at > place for at in _passes(code, _loads(view, start, code), variable)):
+        return None
+    target = place + call.end() + int.from_bytes(call[2], "little", signed=True)
+    if len(call[1]) > 1:
+        return target
+    stub = re.match(_PLT_STUB, view.read(target, 16))
+    return target + stub.end() + int.from_bytes(stub[1], "little", signed=True) if stub else None
 
 
 def _code(view: ProcessView, frame: Frame, ahead: int) -> tuple[int, bytes]:

@@ -82,7 +82,12 @@ def _wait(lock: Lock, sleeper: Sleeper, queue: set[int], views: Sequence[Process
     # libstdc++ never marks its futexes private.
     wait.shared = not sleeper.futex.private and lock.kind not in ("join", "static-init")
     if lock.owner:
-        name_owner(wait, lock, sleeper.view, views)
+        waits_for_itself = sleeper.view.outer_tid(lock.owner) in queue
+        name_owner(wait, lock, sleeper.view, views, waits_for_itself=waits_for_itself)
+        if lock.kind == "mutex" and (waits_for_itself or wait.abandoned == "exited"):
+            from hangdog.capture.waits.unlockers import unlockers
+
+            wait.unlockers = unlockers(sleeper.view, lock.address, queue)
     elif lock.kind in THREAD_LOCKS:
         from hangdog.capture.waits.suspects import infer_holder
 

@@ -21,7 +21,7 @@ INT_MASK = 0xFFFFFFFF  # of a register that carries an int
 WORD = Struct("<I")
 POINTER = Struct("<Q")
 
-# glibc 2.36, sysdeps/x86/nptl/bits/struct_mutex.h; the same from 2.17 to 2.39.
+# glibc 2.36, sysdeps/x86/nptl/bits/struct_mutex.h; the same from 2.17 to 2.41.
 # __lock, __count, __owner, __nusers, __kind
 MUTEX = Struct("<IIIII")
 # glibc 2.36, sysdeps/nptl/pthreadP.h: the bits of __kind, and of a priority ceiling in __lock.
@@ -30,9 +30,12 @@ MUTEX_INHERIT = 32
 MUTEX_PROTECT = 64
 MUTEX_SHARED = 128
 MUTEX_KINDS = 3 | MUTEX_ROBUST | MUTEX_INHERIT | MUTEX_PROTECT | MUTEX_SHARED | 256 | 512
+# nptl/pthread_mutex_unlock.c lets another thread unlock only these kinds: plain and adaptive.
+MUTEX_UNCHECKED = (0, 3)
+MUTEX_KIND_MASK = 127
 MUTEX_CEILING = 0xFFF80000
 
-# glibc 2.36, sysdeps/x86/nptl/bits/struct_rwlock.h; the same from 2.25 to 2.39.
+# glibc 2.36, sysdeps/x86/nptl/bits/struct_rwlock.h; the same from 2.25 to 2.41.
 # __readers, __writers, __wrphase_futex, __writers_futex, __pad3, __pad4, __cur_writer, __shared
 # glibc 2.17, nptl/sysdeps/unix/sysv/linux/x86/bits/pthreadtypes.h, has in the same places
 # __lock, __nr_readers, __readers_wakeup, __writer_wakeup, __nr_readers_queued,
@@ -57,9 +60,10 @@ SEMAPHORE = Struct("<III")
 ONCE_STATE = 3
 ONCE_IN_PROGRESS = 1
 
-# Where in a pthread_cond_t its waiters sleep. glibc 2.36, sysdeps/nptl/bits/thread-shared-types.h
-# (__g_signals[2]); glibc 2.17, nptl/sysdeps/unix/sysv/linux/x86/bits/pthreadtypes.h (__futex).
-CONDVAR_SLEEPS = (40, 44, 4)
+# Where in a pthread_cond_t its waiters sleep. glibc 2.36 and 2.41, which dropped __g_refs,
+# sysdeps/nptl/bits/thread-shared-types.h (__g_signals[2]); glibc 2.17,
+# nptl/sysdeps/unix/sysv/linux/x86/bits/pthreadtypes.h (__futex).
+CONDVAR_SLEEPS = (40, 44, 32, 36, 4)
 CONDVAR_SIZE = 48
 
 # GCC 12, libstdc++-v3/libsupc++/guard.cc: a guard with its pending and waiting bytes set.

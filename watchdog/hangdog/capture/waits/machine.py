@@ -1,6 +1,7 @@
 """What /proc says of who is there. Each answer is empty once its subject is gone."""
 
 import os
+import re
 
 from hangdog.capture import procfs
 from hangdog.capture.view import Mapping
@@ -44,3 +45,21 @@ def maps(pid: int, memory: Mapping) -> bool | None:
     if text:
         return f" {memory.device} {memory.inode} ".encode() in text
     return False if (stat := procfs.stat(folder)) and stat.flags & layout.PF_KTHREAD else None
+
+
+def is_shared_unseen(memory: Mapping) -> bool:
+    """Whether a process that we cannot see or read has the same pages mapped.
+
+    Each sharer of a page is charged an equal part of it (`Pss`), so the parts then do not add up.
+    """
+    name = re.escape(f" {memory.device} {memory.inode} ").encode()
+    entry = re.compile(rb"(?s)%s.*?\nRss: +(\d+) kB\nPss: +(\d+)" % name)
+    sizes = [
+        (int(resident), int(part))
+        for pid in numbered()
+        if maps(pid, memory)
+        for resident, part in entry.findall(procfs.read(f"{procfs.live_folder(pid)}/smaps"))
+        if int(resident)
+    ]
+    # Each part is rounded down to a whole kB.
+    return bool(sizes) and sum(part + 1 for _, part in sizes) <= max(sizes)[0]

@@ -11,14 +11,25 @@ from hangdog.capture.waits.sleeper import Lock
 from hangdog.model.threads import Thread
 from hangdog.model.waits import Wait
 
+_UNSEEN = "a process that we cannot see shares its memory, as from another container"
 
-def name_owner(wait: Wait, lock: Lock, view: ProcessView, views: Sequence[ProcessView]) -> None:
+
+def name_owner(
+    wait: Wait,
+    lock: Lock,
+    view: ProcessView,
+    views: Sequence[ProcessView],
+    *,
+    waits_for_itself: bool,
+) -> None:
     """Fill in the holder of a lock that records one."""
     assert lock.owner
     # A robust mutex calls itself shared wherever it lies, so ask the memory. A core cannot tell.
     mapping = view.mapping_at(lock.address) if lock.shared and view.live else None
     shared = mapping if mapping and mapping.permissions.endswith("s") else None
-    if holder := _thread(view, lock.owner):
+    if shared and waits_for_itself and machine.is_shared_unseen(shared):
+        wait.reason = f"it names thread {lock.owner}, but {_UNSEEN}, where ids may be the same"
+    elif holder := _thread(view, lock.owner):
         wait.holders = [holder.id]
     elif shared:
         _look_elsewhere(wait, lock.owner, shared, views)
@@ -91,5 +102,9 @@ def _look_elsewhere(wait: Wait, owner: int, memory: Mapping, views: Sequence[Pro
             wait.recorded_holder = tid
             wait.reason = f"it names {who}, " + ("outside this dump" if shares else "closed to us")
             return
+    if machine.is_shared_unseen(memory):
+        wait.recorded_holder = None  # it is no id of ours
+        wait.reason = f"it names thread {owner}, and {_UNSEEN}"
+        return
     wait.abandoned = "exited"
     wait.reason = f"thread {owner} is in none of the visible processes that share its memory"

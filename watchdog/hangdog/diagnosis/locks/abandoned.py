@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hangdog.diagnosis.locks import advice, words
+from hangdog.diagnosis.locks import advice, handover, words
 from hangdog.diagnosis.locks.graph import Graph
 from hangdog.model.report import Finding, Link, State
 from hangdog.model.waits import Wait
@@ -12,7 +12,9 @@ def find(graph: Graph) -> Iterator[Finding]:
     for queue in graph.queues(wait for wait in graph.edges.values() if wait.abandoned):
         states = {_state(graph, wait) for wait in queue}
         if states != {None}:
-            yield _finding(graph, queue, "deadlock" if "deadlock" in states else "unknown")
+            finding = _finding(graph, queue, "deadlock" if "deadlock" in states else "unknown")
+            handover.doubt_if_unlocked(graph.case, finding, queue)
+            yield finding
 
 
 def _state(graph: Graph, wait: Wait) -> State | None:

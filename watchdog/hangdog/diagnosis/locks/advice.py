@@ -33,6 +33,10 @@ HELD = [
     "Read the holder's stack, below: what it waits for is the real cause.",
     "Let go of the lock before blocking or long work, or give that call a timeout.",
 ]
+HANDED_OVER = [
+    "Read the stack of the thread that will unlock it: what it waits for is the real cause.",
+    "Use a semaphore or a condition variable: POSIX leaves an unlock by another thread undefined.",
+]
 UNKNOWN_HOLDER = [
     "Look through the other threads' stacks for one inside the code that this lock guards, or for "
     "a path that returns without unlocking.",

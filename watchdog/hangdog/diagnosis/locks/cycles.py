@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from hangdog.diagnosis.locks import advice, words
+from hangdog.diagnosis.locks import advice, handover, words
 from hangdog.diagnosis.locks.graph import Graph
 from hangdog.model.report import Finding, Link, State
 from hangdog.model.threads import Thread
@@ -73,6 +73,7 @@ def _judge(graph: Graph, cycle: list[Wait]) -> Finding | None:
     victims = case.behind(members)
     finding = _finding(graph, cycle, state, victims)
     finding.advice += advice.TIMED * timed
+    handover.doubt_if_unlocked(case, finding, cycle)
     if rescuers := _rescuers(graph, cycle, {*members, *victims}):
         if _is_ordinary(graph, cycle):
             return None

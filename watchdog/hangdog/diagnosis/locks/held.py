@@ -11,6 +11,11 @@ from hangdog.model.report import Finding, Link, State
 from hangdog.model.threads import Thread
 from hangdog.model.waits import Wait
 
+POOL_OR_CLIENT = (
+    "{who} keeps a lock that its peers want, and waits on a Unix socket. That is healthy if it "
+    "waits for work, and a hang if it waits for a reply: `ss -xp` shows who has the other end."
+)
+
 
 def find(graph: Graph) -> Iterator[Finding]:
     """One finding for each front, however many locks are jammed behind it."""
@@ -25,6 +30,8 @@ def _with_holder(graph: Graph, jam: Jam) -> Finding | None:
     case, last = graph.case, jam.last
     holder = graph.threads[last.holders[0]]
     if holders.leads_pool(graph, holder, jam.queue):
+        if holder.connection == "local":
+            case.gaps.append(POOL_OR_CLIENT.format(who=case.label(holder.id)))
         return None
     state = holders.state_of(graph, holder)
     if state == "unknown" and jam.queue[0].kind == "gil" and holder.state != "sleeping":
@@ -80,11 +87,21 @@ def _add_suspects(graph: Graph, wait: Wait, suspects: list[Thread], finding: Fin
         own = graph.edges.get(suspect.id)
         detail = words.waiting(case, [own]) if own else doing(suspect)
         finding.chain.append(Link(f"perhaps {case.label(suspect.id)}", detail, "inferred", depth))
-    behind = set(case.behind([wait.waiter])).intersection(wait.suspects)
+    behind = _surely_behind(graph, wait.waiter).intersection(wait.suspects)
     if behind and len(suspects) == wait.readers:
         finding.cause = "lock-cycle"
         finding.details.append(f"{case.label(*behind)} in turn waits for {case.label(wait.waiter)}")
         finding.advice = list(advice.ORDER)
+
+
+def _surely_behind(graph: Graph, thread: str) -> set[str]:
+    """Those who wait for it, also at locks whose readers are all accounted for."""
+    found = set(graph.case.behind([thread]))
+    found.add(thread)
+    read = [wait for wait in graph.edges.values() if len(wait.suspects) == wait.readers]
+    while more := {w.waiter for w in read if found.intersection(w.suspects)} - found:
+        found.update(more, graph.case.behind(more))
+    return found - {thread}
 
 
 def _is_common_in_pastes(graph: Graph, queue: list[Wait]) -> bool:

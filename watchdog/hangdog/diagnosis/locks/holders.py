@@ -1,11 +1,12 @@
 """What a holder that waits for no lock is up to: at rest by design, at work, or stuck."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from hangdog.diagnosis.frames import in_driver, innermost, is_interpreter, is_wrapper
 from hangdog.diagnosis.locks.graph import SIGNAL_WAITS, Graph
 from hangdog.model.labels import short_name
-from hangdog.model.libc import is_system
+from hangdog.model.libc import family_of, is_system
 from hangdog.model.report import State
 from hangdog.model.threads import Frame, Thread
 from hangdog.model.waits import Wait
@@ -26,6 +27,8 @@ def leads_pool(graph: Graph, holder: Thread, queue: Sequence[Wait]) -> bool:
     call = _call(holder)
     if "accept" in call:
         return True
+    if holder.connection == "outgoing":
+        return False  # it waits for a server, and the others for the connection
     own = graph.case.wait_of.get(holder.id)
     waits_for_work = own.kind in QUEUES if own else any(part in call for part in INPUT_CALLS)
     return waits_for_work and all(is_peer(holder, graph.threads[wait.waiter]) for wait in queue)
@@ -73,9 +76,20 @@ def _computes(graph: Graph, holder: Thread) -> bool:
     """It stays in one function, but that is an interpreter's loop or the like, and no spin."""
     if holder.motion != "spinning" or in_driver(holder):
         return False
+    if any(map(_works_in_libc, graph.views(holder))):
+        return True
     frames = (innermost(view.frames) for view in graph.views(holder))
     places = [f.address for f in frames if f and f.address and not is_interpreter(f)]
     return bool(places) and max(places) - min(places) > TIGHT_LOOP
+
+
+def _works_in_libc(thread: Thread) -> bool:
+    """It formats or allocates. The calls of a loop that only waits all have names."""
+    inside = list(takewhile(is_system, thread.frames))
+    if not inside or thread.syscall or "vdso" in (inside[0].module or ""):
+        return False
+    is_deep = len(inside) > 1 and not inside[-1].function  # a nameless leaf may be just strcmp
+    return is_deep or family_of(inside[-1]) in ("malloc", "stdio")
 
 
 def _transfers(holder: Thread) -> bool:
