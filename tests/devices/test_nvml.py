@@ -41,6 +41,16 @@ def test_readings_of_a_hang_come_from_one_helper_that_stays(tmp_path, reader):
     assert helpers(reader) == before
 
 
+def test_a_side_question_that_fails_costs_no_reading(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import pynvml\n"
+        "def fail(*_): raise pynvml.NVMLError(pynvml.NVML_ERROR_UNKNOWN)\n"
+        "pynvml.nvmlDeviceRegisterEvents = pynvml.nvmlDeviceGetComputeRunningProcesses = fail\n"
+    )
+    with DeviceReader(machine(tmp_path, PYTHONPATH=str(tmp_path))) as reader:
+        assert [gpu.busy_percent for gpu in read(reader).devices] == [0] * 4
+
+
 def test_the_inherited_library_path_is_honoured(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", machine(tmp_path, gpus=2))
     with DeviceReader() as reader:

@@ -28,10 +28,10 @@ _PID_LIMIT = 1 << 22
 class Session:
     def __init__(self) -> None:
         nvml.nvmlInit()
-        self._driver = _optional(nvml.nvmlSystemGetDriverVersion)
-        cuda = _optional(nvml.nvmlSystemGetCudaDriverVersion_v2)
+        self._driver = _extra(nvml.nvmlSystemGetDriverVersion)
+        cuda = _extra(nvml.nvmlSystemGetCudaDriverVersion_v2)
         self._cuda = f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None
-        self._xids = _optional(nvml.nvmlEventSetCreate)
+        self._xids = _extra(nvml.nvmlEventSetCreate)
         self._known: dict[int, Device] = {}  # a GPU that gets lost keeps its name
 
     def read(self) -> Reading:
@@ -46,19 +46,19 @@ class Session:
         return reading
 
     def _identify(self, index: int, handle: Any) -> Device:
-        pci = _optional(nvml.nvmlDeviceGetPciInfo, handle)
+        pci = _extra(nvml.nvmlDeviceGetPciInfo, handle)
         device = Device(
             "nvidia",
             index,
-            uuid=_optional(nvml.nvmlDeviceGetUUID, handle),
-            name=_optional(nvml.nvmlDeviceGetName, handle),
+            uuid=_extra(nvml.nvmlDeviceGetUUID, handle),
+            name=_extra(nvml.nvmlDeviceGetName, handle),
             driver=self._driver,
             cuda=self._cuda,
             bus_id=f"{pci.domain:04x}:{pci.bus:02x}:{pci.device:02x}.0" if pci else None,
         )
         if self._xids is not None:
             kind = nvml.nvmlEventTypeXidCriticalError
-            _optional(nvml.nvmlDeviceRegisterEvents, handle, kind, self._xids)
+            _extra(nvml.nvmlDeviceRegisterEvents, handle, kind, self._xids)
         return device
 
     def _measure(self, index: int) -> Device:
@@ -67,7 +67,7 @@ class Session:
             self._known[index] = self._identify(index, handle)
         rates = _optional(nvml.nvmlDeviceGetUtilizationRates, handle)
         memory = _optional(nvml.nvmlDeviceGetMemoryInfo, handle)
-        processes = _optional(nvml.nvmlDeviceGetComputeRunningProcesses, handle) or []
+        processes = _extra(nvml.nvmlDeviceGetComputeRunningProcesses, handle) or []
         return msgspec.structs.replace(
             self._known[index],
             busy_percent=rates.gpu if rates else None,
@@ -115,6 +115,16 @@ def _optional(function: Callable[..., Any], *arguments: Any) -> Any:
         if error.value in _NOT_OFFERED:
             return None
         raise
+
+
+def _extra(function: Callable[..., Any], *arguments: Any) -> Any:
+    """What must not cost us the utilisation. Sandboxes and virtual GPUs fail these in any way."""
+    try:
+        return function(*arguments)
+    except nvml.NVMLError as error:
+        if error.value in _FAULTS:
+            raise
+        return None
 
 
 def serve() -> None:
