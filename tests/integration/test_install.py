@@ -15,8 +15,11 @@ pytestmark = pytest.mark.timeout(900)
 
 def assert_installs_and_runs(python, requirement):
     with tempfile.TemporaryDirectory() as folder:  # not tmp_path, which would keep 500 MB
-        subprocess.run([require(f"python-{python}/bin/python"), "-m", "venv", folder], check=True)
-        subprocess.run([f"{folder}/bin/pip", "install", "-q", requirement], check=True)
+        interpreter = require(f"python-{python}/bin/python")
+        subprocess.run([interpreter, "-m", "venv", "--without-pip", folder], check=True)
+        # Compiling all of SciPy and CuPy would take longer than the rest of the test.
+        pip = [sys.executable, "-m", "pip", "--python", f"{folder}/bin/python", "install", "-q"]
+        subprocess.run([*pip, "--no-compile", requirement], check=True)
         command = ["env", "-C", "/", f"{folder}/bin/python", "-m", "repro.tp_hang", "--json"]
         result = run(*command, "--driver", "sim", "--mitigation", "all", "--out", f"{folder}/out")
         assert result.returncode == 0, result.stderr + result.stdout[:3000]
