@@ -1,6 +1,9 @@
 """Chooses between NVIDIA's libraries and the stand-ins, and sets a worker's environment."""
 
+import contextlib
 import os
+import subprocess
+import tempfile
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +15,10 @@ SIMULATE_INSTEAD = "To try the harness without a GPU, pass --driver sim."
 
 # Inherited, each of these would cure, cause or change the hang behind the scenario's back.
 _CLEARED = (
+    "CUDA_DISABLE_JIT",  # our kernels are PTX
+    "CUDA_DISABLE_PTX_JIT",
+    "CUDA_FORCE_JIT",  # all of cuBLAS would be compiled first
+    "CUDA_FORCE_PTX_JIT",
     "CUDA_LAUNCH_BLOCKING",
     "CUDA_MODULE_",
     "NCCL_LAUNCH_MODE",
@@ -19,7 +26,10 @@ _CLEARED = (
     "NCCL_COMM_ID",
 )
 # A launcher's rank for us, such as Slurm's, would label all of the worker's threads.
-_RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID")
+_RANK_VARIABLES = (
+    *("RANK", "RANK_ID", "OMPI_COMM_WORLD_RANK", "PADDLE_TRAINER_ID"),
+    *("PMI_RANK", "PMIX_RANK", "SLURM_PROCID"),
+)
 _DRIVER_FILES = (
     "dev/nvidiactl",
     "dev/nvidia0",
@@ -79,7 +89,7 @@ def cleared_variables() -> list[str]:
     return sorted(name for name in os.environ if name.startswith(_CLEARED))
 
 
-def worker_environment() -> dict[str, str]:
+def worker_environment(gpus: int) -> dict[str, str]:
     dropped = {*cleared_variables(), *_RANK_VARIABLES}
     kept = {name: value for name, value in os.environ.items() if name not in dropped}
     return {
@@ -88,7 +98,23 @@ def worker_environment() -> dict[str, str]:
         # NCCL 2.22+ would connect inside the first collective, and wait there with no kernel.
         "NCCL_RUNTIME_CONNECT": "0",
         "OPENBLAS_NUM_THREADS": "1",  # NumPy's pool would slow the start and clutter the report
+        # Streams that share a hardware queue wait for each other, which would be another hang.
+        **({"CUDA_DEVICE_MAX_CONNECTIONS": "32"} if gpus == 1 else {}),
     }
+
+
+@contextlib.contextmanager
+def simulated_machine(driver: str, gpus: int) -> Iterator[dict[str, str]]:
+    """Its variables. A shell removes its folder when a pipe from us closes: after SIGKILL too."""
+    state = tempfile.mkdtemp(prefix="hangdog-sim-")
+    with subprocess.Popen(
+        ["/bin/sh", "-c", 'read _; command -p rm -rf -- "$0"', state],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ):
+        yield simulator_environment(driver, gpus, state)
 
 
 def simulator_environment(driver: str, gpus: int, state: str) -> dict[str, str]:

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 import msgspec
 
 from hangdog.errors import HangdogError
-from repro.drivers import DRIVERS, simulator_environment, worker_environment
+from repro.drivers import DRIVERS, simulated_machine, worker_environment
 from repro.messages import Board, Describe, Failed, Job, Message, Probe, Refused, Run
 
 EXIT_SECONDS = 60.0  # a driver can take long to tear down the contexts of a killed process
@@ -42,8 +42,7 @@ class Worker:
         self._unread = b""
         with contextlib.ExitStack() as stack:
             if driver != "real":
-                state = stack.enter_context(tempfile.TemporaryDirectory(prefix="hangdog-sim-"))
-                self.device_environment = simulator_environment(driver, gpus, state)
+                self.device_environment = stack.enter_context(simulated_machine(driver, gpus))
             self._log = stack.enter_context(tempfile.TemporaryFile())
             memory = stack.enter_context(tempfile.TemporaryFile())
             memory.truncate(Board.SIZE)
@@ -59,7 +58,7 @@ class Worker:
     def _start(self, job: Job, variables: Mapping[str, str]) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
             [sys.executable, "-m", "repro.worker", msgspec.json.encode(job).decode()],
-            env={**worker_environment(), **self.device_environment, **variables},
+            env={**worker_environment(job.gpus), **self.device_environment, **variables},
             stdin=subprocess.PIPE,
             stdout=self._log,
             stderr=self._log,

@@ -41,6 +41,7 @@ CURES: dict[str, Collection[str]] = {
 MOST_RANKS = 16
 _ALIGNMENT = 8  # bf16 values in the 16 bytes that cuBLAS's tensor-core kernels want
 _MOST_WEIGHTS = 1 << 30
+_MOST_ACTIVATIONS = 1 << 29  # the check holds a few copies, as floats
 
 
 class Shape(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -73,6 +74,11 @@ class Shape(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return self.hidden * (4 * self.width + 2 * self.ffn)
 
     @property
+    def activations(self) -> int:
+        """How many values one rank makes in a layer."""
+        return self.tokens * (self.heads * self.tokens + 4 * self.width + self.ffn + self.hidden)
+
+    @property
     def multiplications(self) -> int:
         """How many one rank does in an iteration."""
         return self.layers * self.tokens * (self.weights + 2 * self.tokens * self.width)
@@ -101,6 +107,11 @@ class Scenario(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise HangdogError(
                 f"the model has {weights:,} weights; NumPy checks up to {_MOST_WEIGHTS:,}",
                 "Use smaller sizes.",
+            )
+        if (values := self.ranks * self.shape.activations) > _MOST_ACTIVATIONS:
+            raise HangdogError(
+                f"a layer makes {values:,} values; NumPy checks up to {_MOST_ACTIVATIONS:,}",
+                "Use fewer tokens or heads.",
             )
 
     @property

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from hangdog.model.ranges import fold_ranges
 from hangdog.model.report import Finding
 from hangdog.render.plain import printable
@@ -15,10 +17,10 @@ from repro.trial import SIMULATED_NOTE, Trial
 
 
 def opening(series: Series) -> str:
-    return "".join(f"{note}\n" for note in series.notes)
+    return "".join(f"{note}\n" for note in series.notes) + "\n" * bool(series.notes)
 
 
-def results(series: Series) -> str:
+def results(series: Series, all_threads: bool = False) -> str:
     """All that follows the opening."""
     cells = [list(cell) for _, cell in groupby(series.trials, lambda t: (t.trigger, t.mitigation))]
     first = series.trials[0]
@@ -28,7 +30,7 @@ def results(series: Series) -> str:
     simulated = SIMULATED_NOTE in series.notes
     parts = [
         "\n".join(heading),
-        *(_one_cell(cells[0]) if len(cells) == 1 else [_table(cells, simulated)]),
+        *(_one_cell(series, all_threads) if len(cells) == 1 else [_table(cells, simulated)]),
         "\n".join(_troubles(series.trials)),
         SIMULATED_NOTE * simulated,
     ]
@@ -42,8 +44,8 @@ def tally(trials: Iterable[Trial]) -> str:
     return ", ".join(f"{outcome} {n}/{counts.total()}" for outcome, n in counts.most_common())
 
 
-def _one_cell(trials: list[Trial]) -> Iterator[str]:
-    first = trials[0]
+def _one_cell(series: Series, all_threads: bool) -> Iterator[str]:
+    trials, first = series.trials, series.trials[0]
     yield (
         f"Trigger     {first.trigger}: {TRIGGERS[first.trigger]}\n"
         f"Mitigation  {first.mitigation}: {MITIGATIONS[first.mitigation]}"
@@ -51,7 +53,8 @@ def _one_cell(trials: list[Trial]) -> Iterator[str]:
     if report := next((trial.report for trial in trials if trial.report), None):
         from hangdog.render.text import to_text
 
-        yield to_text(report)
+        unsaid = [note for note in report.notes if note not in series.notes]
+        yield to_text(replace(report, notes=unsaid), all_threads=all_threads)
     # The stacks have pushed the verdict off the screen, so it comes once more.
     again = [_verdict(report.findings[0])] if report else []
     yield "\n".join([f"Outcome: {tally(trials)}", *again, *_evidence(trials)])
@@ -86,17 +89,19 @@ def _table(cells: list[list[Trial]], simulated: bool) -> str:
 
     costs = (Column(name, justify="right") for name in ("Start-up", "Iteration"))
     cures = "Expected to cure" if simulated else "Cures"
-    table = Table("Trigger", "Mitigation", cures, "Outcome", *costs, box=box.SIMPLE_HEAD)
-    table.show_edge = table.pad_edge = False
+    columns = "Trigger", "Mitigation", cures, "Outcome", *costs
+    text, trigger = io.StringIO(), cells[0][0].trigger
+    # A single trigger is said once, which leaves a table that fits 80 columns.
+    if skipped := int(trigger == cells[-1][0].trigger):
+        text.write(f"Trigger {trigger}: {TRIGGERS[trigger]}\n\n")
+    table = Table(*columns[skipped:], box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for cell in cells:
-        table.add_row(
-            cell[0].trigger, cell[0].mitigation, _cures(cell, cells), tally(cell), *_costs(cell)
-        )
-    text = io.StringIO()
+        row = cell[0].trigger, cell[0].mitigation, _cures(cell, cells), tally(cell), *_costs(cell)
+        table.add_row(*row[skipped:])
     Console(file=text, width=120, color_system=None).print(table)
     return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines()) + (
-        "\nTimes are medians, and leave out the first iteration. "
-        "eager, preload and warmup add nothing to an iteration: compare the others with them."
+        "\nTimes are medians, and leave out the first iteration.\n"
+        "eager, preload and warmup add nothing to an iteration: compare the rest to them."
     )
 
 

@@ -27,6 +27,10 @@ ONE_GPU_NOTE = (
     "The ranks share one GPU and one context, with our own allreduce kernel in place of NCCL. "
     "That can show the mechanism, but no lock across devices."
 )
+_VARIABLES = {
+    "eager": {"CUDA_MODULE_LOADING": "EAGER"},
+    "nccl-group-launch": {"NCCL_LAUNCH_MODE": "GROUP"},
+}
 _RELEASE_SECONDS = 10.0
 _MOST_SIMULATED_MULTIPLICATIONS = 4 * 10**9  # in one iteration: seconds of work for a CPU
 
@@ -62,7 +66,7 @@ class Trial(Struct, kw_only=True):
 class Result(Struct):
     trial: Trial
     machine: Machine | None = None  # None if no worker got as far as the driver
-    samples: list[Snapshot] = []  # what the watchdog last saw of a stuck worker
+    samples: list[Snapshot] = []  # what the watchdog last saw, whatever it made of it
 
 
 def describe_machine(driver: str, gpus: int, timeout: float = TIMEOUT_SECONDS) -> Machine:
@@ -89,7 +93,7 @@ def run_trial(scenario: Scenario, driver: str, timeout: float = TIMEOUT_SECONDS)
     _check_size(scenario, driver)
     began = time.monotonic()
     task = Run(scenario, settle_seconds(driver))
-    with Worker(task, driver, scenario.gpus, _variables(scenario)) as worker:
+    with Worker(task, driver, scenario.gpus, _VARIABLES.get(scenario.mitigation)) as worker:
         try:
             _supervise(worker, task, result, timeout)
         except WorkerError as error:
@@ -120,17 +124,6 @@ def _check_size(scenario: Scenario, driver: str) -> None:
         )
 
 
-def _variables(scenario: Scenario) -> dict[str, str]:
-    variables = {
-        "eager": {"CUDA_MODULE_LOADING": "EAGER"},
-        "nccl-group-launch": {"NCCL_LAUNCH_MODE": "GROUP"},
-    }.get(scenario.mitigation, {})
-    if scenario.one_gpu:
-        # Streams that share a hardware queue wait for each other, which would be another hang.
-        variables["CUDA_DEVICE_MAX_CONNECTIONS"] = "32"
-    return variables
-
-
 def _supervise(worker: Worker, task: Run, result: Result, timeout: float) -> None:
     trial, scenario = result.trial, task.scenario
     done: list[Done] = []
@@ -140,12 +133,13 @@ def _supervise(worker: Worker, task: Run, result: Result, timeout: float) -> Non
                 result.machine, trial.loading = message.machine, message.machine.loading
             elif isinstance(message, Ready):
                 trial.timings.startup = message.startup
+            elif isinstance(message, list):
+                result.samples = message
             elif isinstance(message, Done):
                 done.append(message)
                 if len(done) == scenario.ranks:
                     break
     except Stuck as stuck:
-        result.samples = stuck.samples
         _judge_stuck(worker, scenario, result, stuck)
     else:
         judge_completed(trial, done)

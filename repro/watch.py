@@ -20,15 +20,16 @@ _POLL_SECONDS = 0.05
 class Stuck(Exception):
     """The worker stopped making progress. `hang` is whether the watchdog bears that out."""
 
-    def __init__(self, report: Report, samples: list[Snapshot], hang: bool) -> None:
+    def __init__(self, report: Report, hang: bool) -> None:
         super().__init__(report.state)
         self.report = report
-        self.samples = samples
         self.hang = hang
 
 
-def follow(worker: Worker, scenario: Scenario, settle: float, timeout: float) -> Iterator[Message]:
-    """The worker's messages, until it is stuck."""
+def follow(
+    worker: Worker, scenario: Scenario, settle: float, timeout: float
+) -> Iterator[Message | list[Snapshot]]:
+    """The worker's messages, and the samples of each look at it, until it is stuck."""
     progress, since, next_look = b"", 0.0, 0.0
     while True:
         message = worker.receive(_POLL_SECONDS)
@@ -48,12 +49,13 @@ def follow(worker: Worker, scenario: Scenario, settle: float, timeout: float) ->
             if worker.wait(_POLL_SECONDS):
                 continue  # it has just died, which `receive` will explain
             raise
+        yield samples
         if progress != worker.board.progress():
             continue
         hang = is_hang(report, scenario, ahead, quiet)
         if hang or quiet >= timeout or report.state == "failed":
-            raise Stuck(report, samples, hang)
-        next_look = 2 * quiet
+            raise Stuck(report, hang)
+        next_look = min(2 * quiet, PATIENCE_SECONDS) if quiet < PATIENCE_SECONDS else 2 * quiet
 
 
 def look(worker: Worker) -> tuple[Report, list[Snapshot]]:

@@ -10,6 +10,7 @@ from hangdog.errors import HangdogError
 from repro.drivers import SIMULATE_INSTEAD, installed_folder
 
 _OLDEST_CUDA = 12000  # cuLibraryLoadData
+_STUB = 34  # CUDA_ERROR_STUB_LIBRARY
 _INSTALL = "Install hangdog with the extra cu12 or cu13, whichever CUDA nvidia-smi shows."
 _REPAIR = (
     "Check that nvidia-smi works here, and CUDA_VISIBLE_DEVICES; a container needs its GPUs passed "
@@ -38,8 +39,6 @@ def start(driver: str, gpus: int) -> None:
     except cuda.CudaError as error:
         raise _unusable(f"the NVIDIA driver does not work: {error}", _REPAIR) from None
     supported, found = cuda.version(), cuda.device_count()
-    if supported < _OLDEST_CUDA:
-        raise _unusable("this driver is older than CUDA 12.0", "Use driver 525 or newer.")
     if found < gpus:
         raise HangdogError(
             f"{gpus} GPUs are needed and CUDA shows {found}",
@@ -76,10 +75,16 @@ def _load_real(gpus: int) -> None:
     except OSError as error:
         raise _unusable(f"cannot load the NVIDIA driver: {error}", _REPAIR) from None
     supported = ctypes.c_int()
-    libcuda.cuDriverGetVersion(ctypes.byref(supported))
-    _load_toolkit_library("cuBLAS", f"libcublas.so.{supported.value // 1000}")
+    # Before any binding, which cannot even find the entry points of such a driver.
+    if status := libcuda.cuDriverGetVersion(ctypes.byref(supported)):
+        cause = "is the toolkit's stub, not a driver" if status == _STUB else f"gave error {status}"
+        raise _unusable(f"{mapped('libcuda')[0]} {cause}", _REPAIR)
+    if supported.value < _OLDEST_CUDA:
+        raise _unusable("this driver is older than CUDA 12.0", "Use driver 525 or newer.")
+    major = supported.value // 1000
+    _load_toolkit_library("cuBLAS", f"libcublas.so.{major}", major)
     try:
-        _load_toolkit_library("NCCL", "libnccl.so.2")
+        _load_toolkit_library("NCCL", "libnccl.so.2", major)
         _bind_nccl()
     except HangdogError:
         if gpus > 1:
@@ -94,18 +99,19 @@ def _bind_nccl() -> None:
         raise HangdogError(f"CuPy cannot use this NCCL: {error}", remedy) from None
 
 
-def _load_toolkit_library(title: str, soname: str) -> None:
+def _load_toolkit_library(title: str, soname: str, major: int) -> None:
     """The machine's own comes first. Left alone, the bindings take a wheel's, or the newest."""
-    from cuda.pathfinder import load_nvidia_dynamic_lib
+    from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
 
     with contextlib.suppress(OSError):
         ctypes.CDLL(soname)
     try:
         load_nvidia_dynamic_lib(title.lower())
     except (RuntimeError, OSError) as error:
+        missing = isinstance(error, DynamicLibNotFoundError)  # its text lists every place, twice
         raise HangdogError(
-            f"cannot load {title}: {str(error).splitlines()[0]}",
-            f"Put your {title} on LD_LIBRARY_PATH, or add the extra libs-cu12 or libs-cu13.",
+            f"cannot find {title} ({soname})" if missing else f"cannot load {title}: {error}",
+            f"Put your {title} on LD_LIBRARY_PATH, or add the extra libs-cu{major}.",
         ) from None
 
 

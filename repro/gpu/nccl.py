@@ -41,5 +41,4 @@ class Communicator:
 
     def abort(self) -> None:
         """Ends its kernels. It can itself hang, and nothing may use the communicator after it."""
-        self._stream.make_current()
         self._handle.abort()

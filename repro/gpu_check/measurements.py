@@ -22,6 +22,7 @@ from repro.trial import describe_machine, run_trial
 from repro.watch import look
 
 TIMEOUT_SECONDS = 45.0
+_EAGER_TIMEOUT_SECONDS = 180.0  # all of cuBLAS is loaded onto each GPU
 _SPIN_SECONDS = 30.0  # time enough for a capture
 # The first is the control: it should never block.
 BEHIND_A_KERNEL = (
@@ -65,7 +66,7 @@ def measurements(driver: str, gpus: int) -> dict[str, Measurement]:
         for call in BEHIND_A_KERNEL:
             yield f"behind-kernel/{loading}/{call}", partial(_behind, driver, loading, call)
 
-    found = dict(trial(gpus, "lazy-load", mitigation) for mitigation in MITIGATIONS)
+    found = dict(trial(gpus, "lazy-load", m) for m in MITIGATIONS if m != "eager")
     found.update([trial(1, "lazy-load", "none"), *(trial(gpus, t, "none") for t in TRIGGERS)])
     found.update(behind("lazy"))
     found["nccl/missing-rank"] = partial(_missing_rank, driver, min(gpus, 2))
@@ -73,7 +74,8 @@ def measurements(driver: str, gpus: int) -> dict[str, Measurement]:
         for call in BESIDE_A_LOAD:
             found[f"beside-load/{where}/{call}"] = partial(_beside, driver, count, call)
     found["sigkill"] = partial(_sigkill, driver)
-    found.update(behind("eager"))  # late, because eager loading makes each start slow
+    # Late, because eager loading makes each start slow.
+    found.update([trial(gpus, "lazy-load", "eager"), *behind("eager")])
     found.update(trial(gpus, t, m) for t in TRIGGERS for m in MITIGATIONS)  # as time allows
     return found
 
@@ -93,14 +95,18 @@ def _probe(
         raise GpuLost("the worker outlived SIGKILL")
 
 
-def _receive(worker: Worker, evidence: Evidence) -> None:
-    message = worker.expect(TIMEOUT_SECONDS)
+def _timeout(eager: bool) -> float:
+    return _EAGER_TIMEOUT_SECONDS if eager else TIMEOUT_SECONDS
+
+
+def _receive(worker: Worker, evidence: Evidence, eager: bool = False) -> None:
+    message = worker.expect(_timeout(eager))
     assert isinstance(message, Measured)
     evidence.values.update(message.values)
 
 
 def _trial(driver: str, scenario: Scenario, evidence: Evidence) -> None:
-    result = run_trial(scenario, driver, TIMEOUT_SECONDS)
+    result = run_trial(scenario, driver, _timeout(scenario.mitigation == "eager"))
     trial, values = result.trial, evidence.values
     evidence.report, evidence.samples = trial.report, result.samples
     values.update(outcome=trial.outcome, race=trial.race, released_by_abort=trial.released_by_abort)
@@ -118,7 +124,7 @@ def _behind(driver: str, loading: str, call: str, evidence: Evidence) -> None:
     limit = 1 + 2 * settle_seconds(driver)
     variables = {"CUDA_MODULE_LOADING": loading.upper()}
     with _probe(Probe("behind_kernel", [call, limit]), driver, 1, variables) as worker:
-        _receive(worker, evidence)
+        _receive(worker, evidence, loading == "eager")
 
 
 def _stuck_load(driver: str, call: str) -> Probe:

@@ -1,5 +1,6 @@
 """Starts a trial's rank threads, in one process or in one for each GPU."""
 
+import threading
 import time
 from collections.abc import Sequence
 
@@ -38,7 +39,6 @@ class Process:
         if leads:
             link.send(Started(facts.describe(self._job.driver)))
         threads = [link.thread(self._rank_thread, number) for number in numbers]
-        link.thread(self._abort_on_request)
         if leads and self._schedule:
             self._schedule.referee()
         for thread in threads:
@@ -47,6 +47,9 @@ class Process:
     def _rank_thread(self, number: int) -> None:
         team = self._team
         self._ranks[number] = rank = Rank(team, number)
+        prepared = threading.Event()
+        team.link.thread(self._abort_on_request, rank, prepared)
+        prepared.wait()
         team.barrier.wait()
         if number == team.scenario.leader:
             team.link.send(Ready(time.monotonic() - self._began))
@@ -57,14 +60,16 @@ class Process:
         ranks = [rank for _, rank in sorted(self._ranks.items())] if self._single else [rank]
         Loop(team, ranks, self._schedule).serve()
 
-    def _abort_on_request(self) -> None:
+    def _abort_on_request(self, rank: Rank, prepared: threading.Event) -> None:
+        """A thread for each rank, so that an abort which hangs does not stop the rest."""
         team = self._team
+        rank.stream.make_current()  # now: a thread's first call may need the lock that will be held
+        prepared.set()
         team.link.await_abort()
         team.aborted = True
+        team.barrier.abort()
         # Only ranks that are ahead have a kernel that waits. Sparing the others also keeps NCCL
         # from freeing communicators that threads are still in: it does so at the last abort.
         ahead = team.link.board.ahead(team.scenario.ranks)
-        for number, rank in self._ranks.items():
-            if number in ahead or not ahead:
-                team.link.thread(rank.communicator.abort)  # one that hangs must not stop the rest
-        team.barrier.abort()
+        if rank.number in ahead or not ahead:
+            rank.communicator.abort()

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import threading
 import time
 from collections.abc import Callable
 
@@ -84,15 +85,25 @@ def beside_load(job: Job, link: Link, call: str, settle: float, limit: float) ->
     stream = Stream(0)
     load = _prepare("first-launch", stream)
     group = _spin(stream, limit)
+    prepared, load_is_stuck = threading.Event(), threading.Event()
 
-    def attempt(name: str, own: Stream, what: Callable[[], object]) -> None:
-        name_thread(name)
-        own.make_current()
-        what()
+    def stand_by() -> None:
+        name_thread("bystander")
+        other.make_current()  # beforehand, or this might be the call that blocks
+        prepared.set()
+        load_is_stuck.wait()
+        action()
 
-    loader = link.thread(attempt, "loader", stream, load)
+    def get_stuck() -> None:
+        name_thread("loader")
+        stream.make_current()
+        load()
+
+    bystander = link.thread(stand_by)
+    prepared.wait()
+    loader = link.thread(get_stuck)
     loader.join(settle)
-    bystander = link.thread(attempt, "bystander", other, action)
+    load_is_stuck.set()
     bystander.join(settle)
     link.send(Measured({"load_blocked": loader.is_alive(), "blocked": bystander.is_alive()}))
     link.await_abort()
@@ -109,7 +120,6 @@ def missing_rank(job: Job, link: Link) -> None:
     mailbox = multiprocessing.get_context("fork").SimpleQueue()
 
     def rank_process(rank: int) -> None:
-        signal.alarm(_NCCL_LIMIT_SECONDS)
         if job.gpus == 1:
             os.environ["NCCL_HOSTID"] = f"host-{rank}"  # NCCL allows one rank a GPU on each host
         libraries.start(job.driver, job.gpus)
@@ -119,6 +129,7 @@ def missing_rank(job: Job, link: Link) -> None:
         communicator = nccl.Communicator(stream, mailbox.get() if rank else identity, rank, 2)
         buffer, zeros = cuda.allocate(1024 * BYTES), np.zeros(1024, np.uint16)
         stream.upload(buffer, zeros)
+        signal.alarm(_NCCL_LIMIT_SECONDS)  # only now: a real start-up could use it all
         communicator.allreduce(buffer, zeros.size)
         stream.synchronise()
         name_thread(f"rank-{rank}")

@@ -54,6 +54,24 @@ def test_the_budget_ends_a_check_that_does_not(tmp_path):
     assert not processes_marked(f"MARKER={tmp_path}")
 
 
+def test_a_hang_that_gets_no_verdict_keeps_its_samples(tmp_path):
+    # Only the kernel's time limit ends it: the peers are held back, and wait for no lock.
+    code = """
+        from repro.worker import rank, schedule
+        rank.SPIN_LIMIT_SECONDS = 4
+        referee = schedule.ForcedSchedule.referee
+        def late(self):
+            self._off.wait()
+            time.sleep(5)
+            referee(self)
+        schedule.ForcedSchedule.referee = late
+    """
+    only = "--only", "trial/*/lazy-load/none"
+    (check,) = checks(tmp_path, "--gpus", 1, *only, **fault(tmp_path, code)).values()
+    assert check["values"]["outcome"] == "inconclusive"
+    assert list(tmp_path.glob(f"out/*/{check['capture']}/samples.json"))
+
+
 def test_ras_is_saved_as_text_and_as_json(tmp_path):
     # The stand-in NCCL has no RAS, so the worker serves the two answers itself.
     code = r"""

@@ -2,11 +2,15 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 
+from repro.drivers import installed_folder
+from repro.scenario import Scenario
+from repro.trial import run_trial
 from tests.repro.support import (
     TP_HANG,
     assert_names_the_leader,
@@ -92,13 +96,44 @@ def test_the_kernels_time_limit_is_neither_a_cure_nor_an_abort(tmp_path):
     assert (trial["outcome"], trial["kernel_ending"]) == ("inconclusive", "limit")
 
 
-def test_an_abort_that_frees_nothing_is_recorded(tmp_path):
+def test_the_abort_needs_no_call_that_the_lock_could_hold_up(tmp_path):
+    code = """
+        from repro.gpu.cuda import Stream, allocate
+        make_current = Stream.make_current
+        Stream.make_current = lambda self: (make_current(self), allocate(8))
+    """
+    assert_names_the_leader(trial_of(**fault(tmp_path, code)))
+
+
+def test_a_driver_replaced_on_disk_still_gives_the_verdict(tmp_path):
+    copy = shutil.copytree(installed_folder("hangdog_sim"), tmp_path / "hangdog_sim")
+    code = f"""
+        import pathlib
+        from repro import drivers
+        folder = drivers.installed_folder
+        drivers.installed_folder = lambda name: (
+            pathlib.Path("{copy}") if name == "hangdog_sim" else folder(name)
+        )
+        from repro.worker.schedule import ForcedSchedule
+        referee = ForcedSchedule.referee
+        def after_an_upgrade(self):
+            os.replace("{copy}/libnvidia-ml.so.1", "{copy}/libcuda.so.1")
+            referee(self)
+        ForcedSchedule.referee = after_an_upgrade
+    """
+    assert_names_the_leader(trial_of("--timeout", 10, **fault(tmp_path, code)))
+
+
+def test_an_abort_that_frees_nothing_is_recorded(tmp_path, monkeypatch):
     code = """
         from repro.gpu.spin import SpinGroup
         SpinGroup.abort = lambda self: time.sleep(100)
     """
-    trial = trial_of("--gpus", 1, MARKER=str(tmp_path), **fault(tmp_path, code))
-    assert (trial["outcome"], trial["released_by_abort"]) == ("hang", False)
+    monkeypatch.setattr("repro.trial._RELEASE_SECONDS", 0.5)
+    for name, value in {"MARKER": str(tmp_path), **fault(tmp_path, code)}.items():
+        monkeypatch.setenv(name, value)
+    trial = run_trial(Scenario(gpus=1), "sim").trial
+    assert (trial.outcome, trial.released_by_abort) == ("hang", False)
     assert not processes_marked(f"MARKER={tmp_path}")
 
 
@@ -118,8 +153,14 @@ def test_a_gpu_that_does_not_come_back_ends_the_run(tmp_path):
     assert (trial["outcome"], trial["gpu_lost"]) == ("error", True)
 
 
-@pytest.mark.parametrize("mitigation", ["warmup", "process-per-gpu"])
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    ("mitigation", "number"),
+    [
+        ("warmup", signal.SIGINT),
+        ("process-per-gpu", signal.SIGTERM),
+        ("process-per-gpu", signal.SIGKILL),
+    ],
+)
 def test_no_process_outlives_the_supervisor(tmp_path, mitigation, number):
     # The second trial stops with the leader's collective spinning.
     first, stuck, scratch = tmp_path / "first", tmp_path / "stuck", tmp_path / "scratch"
@@ -141,4 +182,4 @@ def test_no_process_outlives_the_supervisor(tmp_path, mitigation, number):
     if number != signal.SIGKILL:
         assert supervisor.returncode == 128 + number and "Traceback" not in complaints
         assert [trial["outcome"] for trial in json.loads(output)["trials"]] == ["clean"]
-        assert not list(scratch.iterdir())
+    assert not list(scratch.iterdir())

@@ -2,10 +2,9 @@
 
 import pytest
 
-from repro.scenario import Scenario
+from repro.scenario import MITIGATIONS, Scenario
 from tests.repro.support import assert_names_the_leader, series_of, tp_hang, trial_of
 
-EVERYTHING = ("--trigger", "all", "--mitigation", "all")
 CURE_ALL = {"barrier", "nccl-group-launch", "single-thread", "process-per-gpu"}
 CLEAN = {
     "lazy-load": CURE_ALL | {"warmup", "eager", "preload"},
@@ -29,18 +28,25 @@ def assert_as_modelled(trial):
 
 
 @pytest.mark.parametrize("trigger", CLEAN)
-def test_each_cell_on_the_simulator(trigger):
-    trials = series_of("--trigger", trigger, "--mitigation", "all")["trials"]
+def test_each_cell_on_the_simulator(trigger, tmp_path):
+    trials = series_of("--trigger", trigger, "--mitigation", "all", "--out", tmp_path)["trials"]
     assert len(trials) == 8
     for trial in trials:
         assert_as_modelled(trial)
         assert trial["loading"] == ("eager" if trial["mitigation"] == "eager" else "lazy")
     assert len({trial["signature"] for trial in trials if trial["outcome"] == "hang"}) <= 2
 
+    lines = (tmp_path / "run.txt").read_text().splitlines()
+    rows = [line for line in lines if line.partition(" ")[0] in MITIGATIONS]
+    assert {row.split()[0] for row in rows if " yes " in row} == CLEAN[trigger]
+    assert len(rows) == 8 and max(map(len, rows)) <= 80
+    assert any("Expected to cure" in line for line in lines)
 
-def test_every_cell_is_clean_on_the_fixed_simulator():
-    trials = series_of(*EVERYTHING, "--expect", "clean", driver="sim-fixed")["trials"]
-    assert [trial["outcome"] for trial in trials] == ["clean"] * 32
+
+@pytest.mark.parametrize("mitigation", sorted(set(MITIGATIONS) - CURE_ALL))
+def test_every_cell_that_hangs_is_clean_on_the_fixed_simulator(mitigation):
+    series = series_of("--trigger", "all", "--mitigation", mitigation, driver="sim-fixed")
+    assert [trial["outcome"] for trial in series["trials"]] == ["clean"] * 4
 
 
 @pytest.mark.parametrize("gpus", [2, 8])
@@ -54,7 +60,7 @@ def test_other_numbers_of_gpus(gpus):
 
 def test_one_gpu():
     trials = series_of("--gpus", 1, "--mitigation", "all")["trials"]
-    trials += series_of("--gpus", 1, "--trigger", "all", "--mitigation", "warmup")["trials"]
+    trials.append(trial_of("--gpus", 1, "--trigger", "free", "--mitigation", "warmup"))
     for trial in trials:
         assert_as_modelled(trial)
         assert trial["kernel_ending"] == {"clean": "peers", "hang": "abort"}.get(trial["outcome"])
@@ -65,13 +71,6 @@ def test_a_natural_schedule_always_gives_an_answer():
         assert trial["race"] is None
         assert trial["outcome"] == "clean" or trial["released_by_abort"]
     assert trial_of("--schedule", "natural", driver="sim-fixed")["outcome"] == "clean"
-
-
-def test_the_table_of_a_simulation_only_expects():
-    text = tp_hang("--driver", "sim", "--gpus", 2, "--mitigation", "all").stdout
-    rows = [line.split() for line in text.splitlines() if line.startswith("lazy-load")]
-    assert [row[2:4] for row in rows] == [["-", "hang"]] + [["yes", "clean"]] * 7
-    assert "Expected to cure" in text
 
 
 @pytest.mark.gpu

@@ -4,6 +4,7 @@ import pytest
 
 from repro.drivers import installed_folder, signs_of_nvidia
 from tests.repro.support import fault, tp_hang
+from tests.support import build
 
 INTEL = {"sys/bus/pci/devices/0000:00:00.0/vendor": "0x8086\n"}
 NVIDIA = {"sys/bus/pci/devices/0000:17:00.0/vendor": "0x10de\n"}
@@ -50,6 +51,15 @@ def foreign(tmp_path):
 def test_a_driver_that_will_not_load_is_not_simulated(tmp_path):
     (tmp_path / "libcuda.so.1").write_bytes(b"half an upgrade")
     assert "cannot load the NVIDIA driver" in refusal(LD_LIBRARY_PATH=str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("status", "version", "complaint"), [(34, 0, "the toolkit's stub"), (0, 11080, "driver 525")]
+)
+def test_a_stub_or_an_old_driver_is_named(tmp_path, status, version, complaint):
+    library = build("cuda/unfit_driver.c", "-shared", f"-DSTATUS={status}", f"-DVERSION={version}")
+    shutil.copy(library, tmp_path / "libcuda.so.1")
+    assert complaint in refusal(LD_LIBRARY_PATH=str(tmp_path))
 
 
 def test_a_driver_without_its_gpus_is_not_simulated(foreign):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from hangdog.errors import HangdogError
 from hangdog.model.report import Finding, Report
@@ -91,8 +92,16 @@ def test_exit_codes(outcomes, expect, code):
 @pytest.mark.parametrize(("without", "verdict"), [("hang", "yes"), ("clean", "no hang to cure")])
 def test_nothing_counts_as_a_cure_on_a_driver_that_does_not_hang(without, verdict):
     series = Series(shape=Shape(), notes=[], trials=[trial(without), trial("clean", "barrier")])
-    (row,) = (line for line in results(series).splitlines() if " barrier " in line)
+    (row,) = (line for line in results(series).splitlines() if line.startswith("barrier "))
     assert verdict in row
+
+
+def test_several_triggers_get_a_column():
+    trials = [trial("hang"), replace(trial("clean"), trigger="free")]
+    rows = [
+        line.split() for line in results(Series(shape=Shape(), notes=[], trials=trials)).split("\n")
+    ]
+    assert ["free", "none", "-", "clean", "-", "-"] in rows
 
 
 def test_a_natural_schedule_expects_less_of_loading_early():

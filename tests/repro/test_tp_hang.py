@@ -24,11 +24,14 @@ def test_the_main_job_hangs_and_names_rank_2(tmp_path):
 
 def test_text_says_that_it_is_simulated_first_and_last_and_what_it_cleared():
     inherited = {"NCCL_LAUNCH_MODE": "GROUP", "CUDA_MODULE_LOADING": "EAGER"}
-    result = tp_hang("--driver", "sim", "--expect", "clean", HANGDOG_SIM_FIXED="1", **inherited)
+    arguments = "--driver", "sim", "--expect", "clean", "--all-threads"
+    result = tp_hang(*arguments, HANGDOG_SIM_FIXED="1", CUDA_DISABLE_PTX_JIT="1", **inherited)
     lines = result.stdout.splitlines()
-    assert result.returncode == 1
+    assert (result.returncode, result.stderr) == (1, "tp_hang: expected clean, got hang\n")
+    assert result.stdout.count("stand-in libraries ran") == 2
+    assert "idle threads" not in result.stdout
     assert lines[0].startswith("SIMULATED") and lines[-1].startswith("SIMULATED")
-    assert "CUDA_MODULE_LOADING, NCCL_LAUNCH_MODE" in lines[1]
+    assert "CUDA_DISABLE_PTX_JIT, CUDA_MODULE_LOADING, NCCL_LAUNCH_MODE" in lines[1]
     for text in ("held by rank-2", "Outcome: hang", "freed every rank"):
         assert text in result.stdout
 
@@ -104,6 +107,11 @@ def test_a_missing_step_is_a_wrong_result(tmp_path):
     [
         ("--gpus 0", "Use a number from"),
         ("--gpus 99", "from 1 to 16"),
+        ("--ranks 99", "ranks is 99"),
+        ("--timeout 1e30", "up to 86400"),
+        ("--out /dev/null", "it is a file"),
+        ("--out /proc/self", "Choose another --out"),
+        ("--tokens 2048 --heads 128", "fewer tokens"),
         ("--gpus 2 --ranks 4", "--gpus 1"),
         ("--trials 0", "--trials is 0"),
         ("--timeout nan", "positive"),
