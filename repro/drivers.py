@@ -94,6 +94,7 @@ def worker_environment(gpus: int) -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if name not in dropped}
     return {
         "NCCL_DEBUG": "WARN",  # else its errors come with no reason
+        "NCCL_RAS_ENABLE": "0",  # it would share a real job's port, and take queries meant for that
         **kept,
         # NCCL 2.22+ would connect inside the first collective, and wait there with no kernel.
         "NCCL_RUNTIME_CONNECT": "0",

@@ -169,6 +169,7 @@ def _missing_rank(driver: str, gpus: int, evidence: Evidence) -> None:
     variables = {
         "NCCL_SOCKET_IFNAME": "lo",
         "NCCL_IB_DISABLE": "1",
+        "NCCL_RAS_ENABLE": "1",
         "NCCL_RAS_ADDR": f"127.0.0.1:{port}",
     }
     with _probe(Probe("missing_rank", []), driver, gpus, variables) as worker:

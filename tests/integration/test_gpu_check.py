@@ -84,7 +84,8 @@ def test_ras_is_saved_as_text_and_as_json(tmp_path):
                         answer = b"{}\n" if "json" in line else answer
                         client.sendall(b"SERVER PROTOCOL 2\n" if "CLIENT" in line else b"OK\n")
                     client.sendall(answer)
-        if address := os.environ.get("NCCL_RAS_ADDR"):
+        if os.environ.get("NCCL_RAS_ENABLE") != "0":
+            address = os.environ["NCCL_RAS_ADDR"]
             server = socket.create_server(("127.0.0.1", int(address.partition(":")[2])))
             threading.Thread(target=serve, args=[server], daemon=True).start()
     """
