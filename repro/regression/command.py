@@ -1,7 +1,6 @@
 """One cold start of the user's own command, under the sidecar's watching loop."""
 
 import contextlib
-import tempfile
 import time
 
 from hangdog.capture import access
@@ -12,7 +11,7 @@ from hangdog.sidecar.settings import Limits
 from hangdog.sidecar.settings import Settings as WatchSettings
 from hangdog.sidecar.targets import Targets
 from hangdog.sidecar.watcher import Fault, Stalled, Watcher
-from repro.drivers import simulator_environment
+from repro.drivers import simulated_machine
 from repro.regression.host import Host
 from repro.regression.kept import Kept, manner_of_exit
 from repro.regression.model import Record
@@ -22,6 +21,7 @@ from repro.trial import Outcome, notes_for
 from repro.watch import PATIENCE_SECONDS
 
 TIMEOUT_SECONDS = 3600.0  # past the time that the sidecar grants a server to start
+LAST_SERVER_SECONDS = 5.0  # for that of a killed run, or in a container, to finish stopping
 _STALL_SECONDS = 1.5
 _POLL_SECONDS = 0.02
 _PARTING_SECONDS = 0.2  # for helpers that end when their parent has
@@ -33,10 +33,10 @@ def cold_start(settings: Settings, host: Host, record: Record) -> Report | None:
     assert settings.command
     began, timeout = time.monotonic(), settings.timeout or TIMEOUT_SECONDS
     with contextlib.ExitStack() as stack:
-        variables, probe = {}, None
+        variables: dict[str, str] = {}
+        probe = None
         if settings.driver != "real":
-            state = stack.enter_context(tempfile.TemporaryDirectory(prefix="hangdog-sim-"))
-            variables = simulator_environment(settings.driver, host.gpus, state)
+            variables = stack.enter_context(simulated_machine(settings.driver, host.gpus))
         if settings.probe:
             probe = Probe(settings.probe, variables, timeout)
             stack.callback(probe.close)
@@ -66,11 +66,13 @@ def _limits(settings: Settings) -> Limits:
 
 
 def _refuse_an_early_success(probe: Probe) -> None:
-    if probe.succeeds_now():
-        raise HangdogError(
-            "the probe succeeds before the command has started, so it would prove nothing",
-            "Stop the server that answers it, or probe something that only a new one can do.",
-        )
+    deadline = time.monotonic() + LAST_SERVER_SECONDS
+    while probe.succeeds_now():
+        if time.monotonic() >= deadline:
+            raise HangdogError(
+                "the probe succeeds before the command has started, so it would prove nothing",
+                "Stop the server that answers it, or probe something that only a new one can do.",
+            )
 
 
 class _Children(Targets):

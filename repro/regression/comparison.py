@@ -6,6 +6,7 @@ from typing import get_args
 
 from msgspec import Struct
 
+from hangdog.render.plain import printable
 from repro.regression import stored
 from repro.regression.model import FORMAT, Manifest, Node
 from repro.regression.tally import Run, open_run
@@ -27,6 +28,7 @@ class Comparison(Struct, kw_only=True):
     problems: list[str] = []  # each of which rules out a pass
     warnings: list[str] = []
     covers: list[str] = []  # the scenarios that were compared; it says nothing of any other
+    reports: list[str] = []  # paths: the candidate's hangs in the cells that regressed
     notes: list[str] = []
 
     @property
@@ -65,6 +67,7 @@ def compare(baseline: Side, candidate: Side) -> Comparison:
     compared = (p for p, j in zip(pairs, result.cells, strict=True) if j.verdict != "not-compared")
     cells = (pair.candidate.cell for pair in compared if pair.candidate)
     result.covers = list(dict.fromkeys(cell.command or cell.name for cell in cells))
+    result.reports = list(map(printable, _reports(candidate, result.cells)))
     verdicts: list[Verdict] = [judgement.verdict for judgement in result.cells]
     if result.problems or not verdicts:
         verdicts.append("not-compared")
@@ -94,6 +97,13 @@ def _pairs(
     result.warnings += [where + text for text in _differences(before.manifest, after.manifest)]
     names = {**after.tallies, **before.tallies}
     return [Pair(before.tallies.get(name), after.tallies.get(name), node) for name in names]
+
+
+def _reports(candidate: Side, cells: list[Judgement]) -> Iterator[str]:
+    regressed = [judgement for judgement in cells if judgement.verdict == "regression"]
+    for node, run in candidate.items():
+        if isinstance(run, Run):
+            yield from run.reports(j.cell for j in regressed if j.node == node)
 
 
 def _differences(old: Manifest, new: Manifest) -> Iterator[str]:

@@ -40,6 +40,7 @@ def to_text(comparison: Comparison) -> str:
         ),
         table(heads, rows) if rows else "",
         lines([*comparison.problems, *(f"{_name(j)}: {j.reason}" for j in cells if j.reason)]),
+        lines(f"Hang report: {path}" for path in comparison.reports),
         lines(f"Warning: {warning}" for warning in _warnings(comparison)),
         lines([covers] * (comparison.exit_code == 0)),
     )

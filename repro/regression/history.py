@@ -30,6 +30,10 @@ class Version(Struct, eq=False):
         return self.runs[-1].manifest
 
     @property
+    def was_compared(self) -> bool:
+        return any(j.verdict != "not-compared" for j in self.judgements.values())
+
+    @property
     def changes(self) -> list[Judgement]:
         return [j for j in self.judgements.values() if j.verdict in ("regression", "improvement")]
 

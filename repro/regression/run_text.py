@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
 from repro.regression.model import Fleet, Record
-from repro.regression.stored import HANGS
 from repro.regression.tally import Run, Tally, pooled
 from repro.regression.words import duration, lines, moment, paragraphs, table
 from repro.trial import SIMULATED_NOTE
@@ -14,11 +13,10 @@ TROUBLES = ("wrong-result", "error", "inconclusive")
 
 def run_text(run: Run) -> str:
     manifest = run.manifest
-    signatures = dict.fromkeys(s for tally in run.tallies.values() for s in tally.signatures)
     state = run.shortfall or "is complete"
     return paragraphs(
         _cells(run.tallies),
-        lines(f"Hang report: {run.folder / HANGS / name / 'report.txt'}" for name in signatures),
+        lines(f"Hang report: {path}" for path in run.reports(run.tallies)),
         lines(
             [f"The run of {moment(manifest.started)} {state}."]
             + [SIMULATED_NOTE] * manifest.simulated

@@ -75,6 +75,11 @@ class Run(Struct):
             f"{'spent its budget' if manifest.ending == 'budget' else 'is unfinished'} {progress}"
         )
 
+    def reports(self, cells: Iterable[str]) -> list[str]:
+        """The path of the watchdog's report for each distinct hang of those cells."""
+        signatures = dict.fromkeys(s for name in cells for s in self.tallies[name].signatures)
+        return [str(self.folder / stored.HANGS / name / "report.txt") for name in signatures]
+
     @property
     def broke_off(self) -> bool:
         return bool(self.shortfall) and self.manifest.ending != "budget"

@@ -47,8 +47,8 @@ def test_a_launcher_may_leave_a_daemon_to_answer(tmp_path):
     assert outcomes(tmp_path) == ["clean"]
 
 
-def test_the_probe_is_asked_once_more_after_a_good_exit(tmp_path):
-    done = tmp_path / "done"
+def test_the_probe_outwaits_the_last_server_and_is_asked_again_after_a_good_exit(tmp_path):
+    (done := tmp_path / "done").touch()
     run_command(tmp_path / "out", f"touch {done}", "--probe", f"rm {done}")
     assert outcomes(tmp_path / "out") == ["clean"]
 
@@ -79,7 +79,8 @@ def test_a_timeout_alone_is_no_hang(tmp_path):
         ("sleep 100", ["--probe", "localhost:8000/health"], "the probe cannot be run"),
     ],
 )
-def test_a_crash_or_an_empty_proof_is_an_error(tmp_path, command, options, words):
+def test_a_crash_or_an_empty_proof_is_an_error(tmp_path, monkeypatch, command, options, words):
+    monkeypatch.setattr("repro.regression.command.LAST_SERVER_SECONDS", 0)
     run_command(tmp_path, command, *options, code=2)
     (record,) = records(tmp_path)
     assert record["outcome"] == "error" and words in record["detail"]

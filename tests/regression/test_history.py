@@ -4,9 +4,11 @@ import errno
 import os
 import shutil
 
+import pytest
+
 from repro.regression.history import read_history
 from repro.regression.page import to_html
-from tests.regression.support import BARE, FORMAT_1, made_up_run, nightly, run_command, store
+from tests.regression.support import BARE, CURED, FORMAT_1, made_up_run, nightly, run_command, store
 
 
 def test_versions_are_pooled_in_order_and_a_copy_counts_once(tmp_path):
@@ -64,3 +66,17 @@ def test_a_folder_that_cannot_be_entered_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "scandir", scandir)
     (problem,) = read_history([FORMAT_1, tmp_path]).unreadable
     assert "closed" in problem
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "words"),
+    [
+        ({BARE: {"wrong-result": 1}}, {BARE: 0}, f"1: {BARE}: 1 of 3 trials: wrong-result"),
+        ({BARE: 0}, {BARE: 3}, "from never hanging to always"),
+        ({BARE: 0}, {CURED: 3}, "No cell could be compared"),
+    ],
+)
+def test_the_pages_verdict_hides_no_bad_news(tmp_path, before, after, words):
+    for version, counts in (("1", before), ("2", after)):
+        store(tmp_path / version, made_up_run(counts, trials=3, version=version))
+    assert words in to_html(read_history([tmp_path]))

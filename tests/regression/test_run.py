@@ -28,6 +28,7 @@ def test_the_hang_coming_back_is_a_regression_and_its_going_an_improvement(tmp_p
 
     # Three processes, each with addresses of its own, have one hang.
     (report,) = (tmp_path / "sim" / "hangs").iterdir()
+    assert compare(fixed, hanging).reports == [str(report / "report.txt")]
     assert {record["signature"] for record in records(tmp_path / "sim")} == {report.name}
     assert all(manifest(tmp_path / "sim")["machine"][name]["build_id"] for name in ("cuda", "nccl"))
     stored = everything_in(tmp_path / "sim")
