@@ -28,23 +28,20 @@ def soak(name, seconds):
     ):
         dog.logged("watching")
         began, codes, states = time.monotonic(), [], set()
-        cpu_before = usage(dog.pid)[0]
         while time.monotonic() - began < seconds:
             codes.append(dog.code())
             states.add(dog.health()["state"])
             time.sleep(1)
-        watched, (cpu, memory) = time.monotonic() - began, usage(dog.pid)
         record = {
             "scenario": name,
             "on": scenario.on,
-            "seconds": round(watched),
+            "seconds": round(time.monotonic() - began),
             "answers_503": codes.count(503),
             "hang_verdicts": sum(line["state"] in HANG_STATES for line in dog.all("incident")),
             "own_errors": len(dog.all("error")),
             "states": sorted(states),
             "captures": int(dog.metric("captures_total")),
-            "cpu_percent": round(100 * (cpu - cpu_before) / watched, 2),
-            "megabytes": round(memory),
+            "megabytes": round(usage(dog.pid)[1]),
         }
     print(json.dumps(record), flush=True)
     return record

@@ -157,7 +157,7 @@ def test_short_stalls_are_one_incident_with_a_count(tmp_path):
 
 @pytest.mark.parametrize("command", ["processes.c pipe_full wait", "interpreter.py locks_crossed"])
 def test_cycles_that_no_lock_records(command, tmp_path):
-    scene = next(s for s in scenes.C_SCENES + scenes.PYTHON_SCENES if s.command == command)
+    scene = next(s for s in scenes.PROCESS_SCENES + scenes.PYTHON_SCENES if s.command == command)
     with scenes.staged(scene, tmp_path) as job, watching(tmp_path / "out", job.pid, *QUICK) as dog:
         assert dog.logged("hang")["cause"] == "lock-cycle"
 

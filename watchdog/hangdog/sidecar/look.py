@@ -1,5 +1,7 @@
 """One look at the target: a few samples of its stacks and locks, and what they come to."""
 
+import ctypes
+import gc
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -62,6 +64,12 @@ def take_look(
     # RAS queries have crashed jobs, so not before a first report is out.
     wants_ras = settings.nccl_ras and report.state in ("deadlock", "stall")
     return Result(report, verdict, Memory((samples[0], last) * verdict.stuck, wants_ras, ras))
+
+
+def give_back_memory() -> None:
+    """A look maps the target's libraries and fills the heap, and we stay for months."""
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def _owed_to_counters(look: Look, samples: list[Snapshot], report: Report) -> set[Cause]:

@@ -3,9 +3,9 @@
 import struct
 from collections.abc import Iterable, Iterator
 
-from hangdog.capture import procfs
+from hangdog.capture import procfs, tcp
 from hangdog.model.threads import Thread
-from hangdog.sidecar import proc, tcp
+from hangdog.sidecar import proc
 
 _ON_A_DESCRIPTOR = frozenset(
     {"read", "readv", "recvfrom", "recvmsg", "write", "writev", "sendto", "sendmsg", "connect"}

@@ -10,6 +10,7 @@ from hangdog.sidecar import proc
 
 # Our own command line holds the pattern, and so does that of a shell that started us.
 _WATCHDOG = re.compile(r"(^|[ /'\"])hangdog['\"]? +(watch|run) ")
+_YOUNG, _TURNS = 3, 4  # in searches
 
 
 class Targets:
@@ -18,6 +19,8 @@ class Targets:
     def __init__(self, pids: Iterable[int] = (), pattern: re.Pattern[str] | None = None) -> None:
         self._pattern = pattern
         self._tree = Tree(pids)
+        self._searches = 0
+        self._first_seen: dict[int, int] = {}  # in which search, by pid
         self.roots = {pid: at for pid, at in self._tree.roots.items() if at is not None}
         self.members: dict[int, procfs.Stat] = {}  # parents before their children
 
@@ -49,10 +52,15 @@ class Targets:
         self.members = self._tree.members() if roots else {}
 
     def _search(self, pattern: re.Pattern[str]) -> dict[int, int]:
+        self._searches += 1
+        pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+        self._first_seen = {pid: self._first_seen.get(pid, self._searches) for pid in pids}
         found = {}
-        for pid in {int(name) for name in os.listdir("/proc") if name.isdigit()} - set(
-            self.members
-        ):
+        for pid, first in self._first_seen.items():
+            # A new process may yet call exec. The old ones take turns.
+            is_due = self._searches - first < _YOUNG or (self._searches + pid) % _TURNS == 0
+            if pid in self.members or not is_due:
+                continue
             line = proc.command_line(pid)
             if line and pattern.search(line) and not _WATCHDOG.search(line):
                 stat = procfs.stat(f"/proc/{pid}")

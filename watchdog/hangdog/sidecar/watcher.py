@@ -166,9 +166,12 @@ class Watcher:
         pids, seen, memory = list(self.targets.roots), self.seen, self._memory
 
         def work() -> "Result":
-            from hangdog.sidecar.look import take_look  # a healthy server never needs it
+            # A healthy server never needs these.
+            from hangdog.sidecar.look import give_back_memory, take_look
 
-            return take_look(pids, look, seen, memory, self._settings)
+            result = take_look(pids, look, seen, memory, self._settings)
+            give_back_memory()
+            return result
 
         self._looking = look, self._machine, Background(work, partial(self._alarm.put, None))
         self._sampled = True

@@ -63,12 +63,16 @@ class Rank:
             if since < now:
                 yield Suspicion(("spins", pid, tid), since)
         main = self._threads.by_tid.get(pid)
-        if main and main.ran < now and main.futex and self._libraries.can_be_rank(now):
-            yield Suspicion(("sleeps", pid), main.ran, scene=main.futex.address)
+        if main and main.ran < now and (futex := main.futex):
+            joins = futex.value and not futex.private  # which says nothing of the job
+            if not joins and self._libraries.can_be_rank(now):
+                yield Suspicion(("sleeps", pid), main.ran, scene=futex.address)
 
     def _update_spinners(self, now: float, allowed: int) -> None:
         known, self._spinners = self._spinners, {}
         threads = self._threads
+        if len(threads.restless) > _MOST_SPINNERS and not self._libraries.can_spin(now):
+            return  # quicker to learn than which of so many are busy
         # On a crowded machine, one that spins may get no CPU for a tick.
         candidates = [threads.by_tid[tid] for tid in known if tid in threads.by_tid]
         candidates += [t for t in threads.restless if t.tid not in known and self._is_busy(t)]

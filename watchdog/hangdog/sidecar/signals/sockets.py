@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from hangdog.capture import tcp
 from hangdog.devices.listeners import socket_inodes
-from hangdog.sidecar import tcp
 from hangdog.sidecar.paced import Pace
 
 
