@@ -9,6 +9,7 @@ from tests.diagnosis.scenes import (
     gpu,
     over_time,
     polling,
+    python,
     stack,
     thread,
     verdict,
@@ -26,6 +27,21 @@ from tests.diagnosis.scenes import (
 )
 def test_the_holders_call_decides_the_cause(call, expected):
     assert verdict(over_time(driver_hang(call))) == expected
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "devices", "expected"),
+    [
+        ("launch", [], ("deadlock", "cuda-lazy-loading")),
+        ("allocate_pinned", [], ("deadlock", "cuda-implicit-sync")),
+        ("freeze", [], ("stall", "cuda-driver-lock")),
+        ("step", [gpu(0, 100, 0)], ("deadlock", "cuda-driver-lock")),
+    ],
+)
+def test_a_driver_that_names_no_entry_point(wrapper, devices, expected):
+    sample = driver_hang(0x900, devices=devices)
+    sample.threads[2].python_frames = python("gpu.py:check", f"gpu.py:{wrapper}", "app.py:launch")
+    assert verdict(over_time(sample)) == expected
 
 
 def test_with_no_sign_of_a_collective_the_kernel_may_end():

@@ -41,3 +41,9 @@ def test_peers_that_poll_with_no_lock_are_still_a_hang(nameless):
             for t in sample.threads
         ]
     assert is_hang(diagnose(samples), Scenario(gpus=1), ahead=[2], quiet=PATIENCE_SECONDS)
+
+
+def test_the_cause_needs_no_named_entry_point(nameless):
+    report = diagnose(nameless)
+    assert (report.state, report.findings[0].cause) == ("deadlock", "cuda-lazy-loading")
+    assert is_hang(report, Scenario(), ahead=[2], quiet=0)

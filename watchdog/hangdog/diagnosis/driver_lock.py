@@ -10,7 +10,7 @@ from hangdog.diagnosis import gpus
 from hangdog.diagnosis.case import Case, doing, if_lasting
 from hangdog.diagnosis.cuda_advice import ADVICE, EAGER, TITLES
 from hangdog.diagnosis.cuda_calls import blocks_launches, kind_of_call
-from hangdog.diagnosis.frames import call_path, in_driver, is_driver
+from hangdog.diagnosis.frames import api_calls, call_path, in_driver, is_driver
 from hangdog.diagnosis.idle import is_helper
 from hangdog.model.report import Cause, Finding, Link, State
 from hangdog.model.threads import Thread
@@ -103,6 +103,8 @@ def _cause(case: Case, holder: Thread) -> Cause | None:
             return "cuda-lazy-loading"
         case "resource":
             return "cuda-implicit-sync"
+        case None if not api_calls(holder) and gpus.readings(case, [holder]).spinning:
+            return "cuda-driver-lock"  # the call has no name, but the GPU shows what it waits for
     return None
 
 
