@@ -62,7 +62,16 @@ def test_a_secret_is_masked_in_arguments_and_in_text(line):
 
 
 @pytest.mark.parametrize(
-    "line", ["mysql -p{}", "sudo sshpass -p {} ssh", "curl -u me:{}", "serve --password '-{} x'"]
+    "line",
+    [
+        "mysql -p{}",
+        "sudo sshpass -p {} ssh",
+        "curl -u me:{}",
+        "curl -sSu me:{}",
+        "sh -c 'curl -sSu me:{} x'",
+        "launch --env HF_TOKEN {}",
+        "serve --password '-{} x'",
+    ],
 )
 def test_a_secret_is_masked_where_only_its_place_tells(line):
     assert SECRET not in " ".join(mask_command(shlex.split(line.format(SECRET))))

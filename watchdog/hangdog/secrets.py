@@ -83,7 +83,10 @@ def _mask_scripts(text: str) -> str:
     for program, options in _PASSWORD_OPTIONS.items():
         if f"{program} " in text:
             call = rf"(?<![\w-]){program} [^|;\n]{{0,2000}}"
-            value = rf"""( (?:{"|".join(options)})(?: +|=)?)(?:"[^"]*"|'[^']*'|[^\s-]\S*)"""
+            bundled = [
+                rf"-[a-zA-Z]{{1,8}}{option[1]}(?= )" for option in options if len(option) == 2
+            ]
+            value = rf"""( (?:{"|".join([*options, *bundled])})(?: +|=)?)(?:"[^"]*"|'[^']*'|[^\s-]\S*)"""
             text = re.sub(call, partial(_mask_values, value), text)
     return text
 
@@ -107,11 +110,15 @@ def mask_command(command: Sequence[str]) -> list[str]:
         if re.fullmatch(r"[\w.-]+", name) and (is_secret_name(name) or name in options):
             if equals:
                 argument = f"{name}={MASK}"
+            elif name.isupper() and "_" in name:  # as in `--env HF_TOKEN value`
+                hidden = 1
             elif is_option or name in options:
                 # `--api-key` takes a list in some servers.
                 hidden = len(command) if "key" in name else 1
         elif argument[:2] in options:
             argument = argument[:2] + MASK
+        elif is_option and argument[1:].isalpha() and f"-{argument[-1]}" in options:
+            hidden = 1  # the last of several short options, as in `curl -sSu`
         options = _PASSWORD_OPTIONS.get(argument.rpartition("/")[2], options)
         masked.append(mask_text(argument))
     return masked
