@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from hangdog.errors import HangdogError
-from hangdog.readers import inputs, search
+from hangdog.readers import blocks, inputs, search, text
 from hangdog.readers.stacks import collector
 from hangdog.render.stored import from_json, save, to_json
 from tests.readers.support import FIXTURES, analyze, answer, fixture
@@ -45,6 +45,7 @@ def test_gzip_on_standard_input():
         (b"\0" * 5000, "it is binary"),
         (b"\x7fELF" + b"\1" * 100, "not a core file"),
         (HANG.encode("utf-16"), "UTF-16"),
+        (HANG.encode("utf-16-le"), "UTF-16"),
         (tar(), "tar archive"),
         (gzip.compress(gzip.compress(b"text")), "gzip twice"),
         (b"\x1f\x8b" + b"x" * 100, "damaged"),
@@ -126,10 +127,44 @@ def test_a_long_line_and_a_long_progress_bar_cost_nothing_else():
 def test_a_flood_is_thinned_and_hides_nothing_else(monkeypatch):
     monkeypatch.setattr(search, "FLOOD", 10)
     flood = (XID.replace(": 79,", ": 31,") + NOISE * 99) * 500
+    monkeypatch.setattr(text, "_LAST_BLOCKS", 0)
     report = analyze(flood + HANG + flood)
     assert answer(report)[1] == answer(analyze(HANG))[1]
     assert 10 < max(event.count for event in report.events) < 300
-    assert any("repeats more than" in gap for gap in report.gaps)
+    assert any("a message repeats" in gap for gap in report.gaps)
+
+
+def _py_spy(pid, function="step"):
+    frames = "".join(f"    {function} (lib/model.py:{line})\n" for line in range(30))
+    return f'Process {pid}: python\nThread {pid} (idle): "MainThread"\n{frames}'
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(inputs, "CHUNK", 4096)
+    monkeypatch.setattr(blocks, "CHUNK", 4096)
+    monkeypatch.setattr(search, "FLOOD", 10)
+
+
+def test_a_floods_end_is_read_in_full(small_blocks):
+    flood = XID.replace(": 79,", ": 31,")
+    assert analyze(flood * 500 + XID + flood * 5).findings[0].values["xid"] == 79
+
+
+def test_the_frames_of_many_ranks_are_no_flood(small_blocks):
+    report = analyze("".join(map(_py_spy, range(100, 200))))
+    assert [len(thread.python_frames) for thread in report.threads] == [30] * 100
+    assert not any("repeats" in gap for gap in report.gaps)
+
+
+def test_of_endless_dumps_the_last_are_read(small_blocks, monkeypatch):
+    monkeypatch.setattr(text, "MOST_REPLACED", 10)
+    dumps = (_py_spy(7) + _py_spy(8)) * 100 + XID + _py_spy(7) * 50 + _py_spy(8, "last")
+    report = analyze(dumps + NOISE * 2000)
+    stacks = [(t.pid, t.python_frames[0].function, len(t.python_frames)) for t in report.threads]
+    assert stacks == [(7, "step", 30), (8, "last", 30)]
+    assert report.findings[0].cause == "gpu-fault"
+    assert any("very many dumps" in gap for gap in report.gaps)
 
 
 def test_too_many_threads_are_refused(monkeypatch):

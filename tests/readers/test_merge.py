@@ -1,5 +1,7 @@
 """Which dumps are of which process, rank, host and moment."""
 
+import re
+
 import pytest
 
 from hangdog.model.snapshot import Snapshot
@@ -7,6 +9,7 @@ from hangdog.model.threads import Process, Thread
 from hangdog.model.waits import Wait
 from hangdog.readers.merge import merge, on_host
 from hangdog.readers.names import place_of_file
+from hangdog.render.stacks import fold_stacks
 from tests.readers.support import analyze, answer, fixture, functions, samples_of, verdict
 
 IN_COLLECTIVE = (
@@ -158,3 +161,10 @@ def test_merging_snapshots_renames_every_reference():
     assert [process.parent for process in last.processes] == [None, "a/p1", None, "b/p1"]
     assert last.gaps == ["a: no NVML", "b: no NVML"]
     assert merge([last]) == [last]
+
+
+def test_nameless_frames_fold_although_each_rank_has_other_addresses():
+    dump = fixture("healthy.gdb-stripped.txt")
+    ranks = {f"rank{n}.txt": re.sub("0x00007f..", f"0x00007f{n:02x}", dump) for n in range(8)}
+    groups = fold_stacks(analyze(**ranks))
+    assert {len({thread.rank for thread in group.threads}) for group in groups} == {8}

@@ -55,7 +55,7 @@ UNREADABLE = {
 
 @pytest.mark.parametrize("name", UNREADABLE)
 def test_a_bad_file_is_refused_with_its_name(name):
-    with pytest.raises(HangdogError, match="trace_0 is no readable flight recorder"):
+    with pytest.raises(HangdogError, match="it is no readable flight recorder"):
         flight_recorder.read(UNREADABLE[name], "trace_0", 0)
 
 

@@ -112,7 +112,7 @@ class Evidence:
         raise HangdogError("it is a core file that is packed or piped", "Give the plain file.")
 
     def _read_text(self, chunks: Iterator[bytes], origin: Line) -> None:
-        reader = TextReader(origin, self._job.add)
+        reader = TextReader(origin, self._job)
         try:
             reader.read(chunks)
         finally:

@@ -10,18 +10,24 @@ Kind = Literal["core", "report", "flight-recorder", "py-spy-json", "text"]
 
 HEAD = 4096
 
+
+def _through(command: str) -> str:
+    return f"Try: {command} FILE | hangdog analyze -"
+
+
 _UNPACK = "Unpack it first, and give the folder."
 _FOREIGN = (
     (rb"\x7fELF", "a program or a library, not a core file", None),
     (rb"PK\x03\x04", "a zip archive", _UNPACK),
     (rb"(?s).{257}ustar(?:\0|  \0)", "a tar archive", _UNPACK),
-    (rb"\x1f\x8b", "packed with gzip twice", "zcat FILE | hangdog analyze -"),
-    (rb"\xfd7zXZ", "packed with xz", "xzcat FILE | hangdog analyze -"),
-    (rb"\x28\xb5\x2f\xfd", "packed with zstd", "zstdcat FILE | hangdog analyze -"),
-    (rb"BZh\d1AY", "packed with bzip2", "bzcat FILE | hangdog analyze -"),
+    (rb"\x1f\x8b", "packed with gzip twice", _through("zcat")),
+    (rb"\xfd7zXZ", "packed with xz", _through("xzcat")),
+    (rb"\x28\xb5\x2f\xfd", "packed with zstd", _through("zstdcat")),
+    (rb"BZh\d1AY", "packed with bzip2", _through("bzcat")),
     (rb"\x89PNG|\xff\xd8\xff", "a picture", "Paste the text itself."),
     (rb"\x80[\x02-\x05]", "a binary pickle, but not a flight recorder's dump", None),
-    (rb"\xff\xfe|\xfe\xff", "in UTF-16", "iconv -f UTF-16 -t UTF-8 FILE | hangdog analyze -"),
+    (rb"(?:[\t-~]\0){16}", "in UTF-16", _through("iconv -f UTF-16LE -t UTF-8")),
+    (rb"\xff\xfe|\xfe\xff", "in UTF-16", _through("iconv -f UTF-16 -t UTF-8")),
 )
 _CONTROLS = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1b"))
 _REPORT = re.compile(rb'\s*\{\s*"(?:format"\s*:\s*\d+\s*,\s*"state|devices"\s*:.*"findings)"', re.S)

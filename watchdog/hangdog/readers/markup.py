@@ -9,6 +9,7 @@ _COLOUR = re.compile(
     r"|\[m(?![\w\]-])"
     r"|\[(?:[0-4]|0[01]|22|[39]\d|\d{1,2}(?:;\d{1,3}){1,5})m(?!s?\])"
 )
+_REMNANT = re.compile(r"\[[\d;]{0,30}[mK]")  # quick to search for, and in each of those
 _QUOTE = re.compile(r"(?m)^ {0,3}(?:(?:>|&gt;)(?: |$|(?=[>#`\[])))+")
 _TICKS = re.compile(r"(?m)^[ \t]{0,8}(?:```[a-z]{0,12}$|`+)|(?<!`)`+(?= {0,4}$)")
 _TAGS = re.compile(r"</?(?:details|summary|pre|code|p) ?/?>|<br ?/?>(?=\n)")
@@ -25,7 +26,7 @@ _AFTER_PAGER = re.compile(r"\s{0,8}#\d|Thread \d|\n|\(gdb\)|Quit| {2}|\Z")
 
 
 def without_colours(text: str) -> str:
-    return _COLOUR.sub("", text) if "[" in text or "\x1b" in text else text
+    return _COLOUR.sub("", text) if "\x1b" in text or _REMNANT.search(text) else text
 
 
 def is_mostly_quoted(text: str) -> bool:

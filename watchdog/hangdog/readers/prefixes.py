@@ -65,6 +65,8 @@ def has_prefix(text: str) -> bool:
 
 
 def parse_line(raw: str, source: str | None = None, number: int | None = None) -> Line:
+    if raw.startswith("#") and "[" not in raw and "\x1b" not in raw:  # most frames
+        return Line(raw.rstrip(), source=source, number=number)
     text = without_colours(_unwrapped(raw) if raw.startswith('{"log":') else raw).rstrip()
     line = Line(text, source=source, number=number)
     _take_prefix(line)

@@ -19,6 +19,7 @@ class Group(NamedTuple):
 
 
 ROLES = ("culprit", "victim", "active", "idle")
+PAGE = 4096
 
 
 def fold_stacks(report: Report) -> list[Group]:
@@ -31,8 +32,7 @@ def fold_stacks(report: Report) -> list[Group]:
     groups: dict[object, Group] = {}
     for thread in report.threads:
         if (place := places.get(thread.frames)) is None:
-            # By name and offset: the same code has other addresses in each process.
-            named = tuple((frame.module, frame_label(frame)) for frame in thread.frames)
+            named = tuple((frame.module, _code_at(frame)) for frame in thread.frames)
             place = places[thread.frames] = numbers.setdefault(named, len(numbers))
         role = roles.get(thread.id, "active")
         status = _status(thread, waits.get(thread.id), role)
@@ -42,6 +42,13 @@ def fold_stacks(report: Report) -> list[Group]:
         groups[key].threads.append(thread)
     # Among equals the rare stack comes first: the odd one out is the one to read.
     return sorted(groups.values(), key=lambda group: (ROLES.index(group.role), len(group.threads)))
+
+
+def _code_at(frame: Frame) -> str | int:
+    """The same code has other addresses in each process, but the same place in its page."""
+    if frame.function or frame.offset is not None or frame.address is None:
+        return frame_label(frame)
+    return frame.address % PAGE
 
 
 def _status(thread: Thread, wait: Wait | None, role: str) -> str:

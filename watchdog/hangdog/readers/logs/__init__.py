@@ -79,6 +79,10 @@ class LogReader:
     def events(self) -> list[Event]:
         return self._folder.events()
 
+    def processes(self) -> int:
+        """How many have been heard."""
+        return len(self._folder.processes)
+
     def _add(self, event: Event) -> None:
         if event.kind in _WAITS:
             self._lines_wanted = _LINES_AFTER_A_WAIT

@@ -70,7 +70,7 @@ def read(data: bytes, source: str, rank: int | None) -> list[Event]:
     def events_of(dump: _Dump) -> list[Event]:
         return _events(dump, source, dump.rank if rank is None else rank)
 
-    remedy = "Dump it again: the job may have been killed while it wrote the file."
+    remedy = "If PyTorch wrote it, dump it again: the job may have been killed meanwhile."
     try:
         if len(data) > MAX_BYTES:
             remedy = "Lower TORCH_FR_BUFFER_SIZE: the last 2000 collectives are enough."
@@ -80,7 +80,7 @@ def read(data: bytes, source: str, rank: int | None) -> list[Event]:
         answer = extract(data, lambda x: msgspec.json.encode(events_of(msgspec.convert(x, _Dump))))
         return msgspec.json.decode(answer, type=list[Event])
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
-        raise HangdogError(f"{source} is no readable flight recorder: {error}", remedy) from None
+        raise HangdogError(f"it is no readable flight recorder: {error}", remedy) from None
 
 
 def _events(dump: _Dump, source: str, rank: int | None) -> list[Event]:

@@ -35,6 +35,7 @@ class Folder:
         self._events: dict[Hashable, Event] = {}
         self._kept: Counter[Kind] = Counter()
         self._dropped = 0
+        self.processes: set[Hashable] = set()  # those that the events are by or about
 
     def add(self, event: Event) -> None:
         names = _STATES.get(event.kind)
@@ -65,6 +66,7 @@ class Folder:
         if kept < _ALWAYS_KEPT or (kept < MAX_OF_A_KIND and len(self._events) < MAX_EVENTS):
             self._kept[event.kind] += 1
             self._events[key] = event
+            self.processes.add((event.rank, event.host, event.pid, event.values.get("member")))
         else:
             self._dropped += 1
 

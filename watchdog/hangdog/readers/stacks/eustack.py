@@ -29,6 +29,8 @@ class EuStack(Format):
         self._frames = Numbered(out, TOOL)
 
     def feed(self, text: str) -> bool:
+        if " () from " in text:
+            return False  # gdb's, and most lines are
         if frame := _FRAME.match(text):
             if frame[1] != "0" and self.out.reading(gdb.TOOL):
                 return False  # gdb's, broken just after its address

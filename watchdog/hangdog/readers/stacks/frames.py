@@ -12,6 +12,7 @@ DRIVER = "libcuda.so.1"
 # What tools and people write for a function with no name.
 _UNNAMED = re.compile(r"\?+|\.\.\.|…|X{3,}|libcuda_[\da-f]{8,}|_*lldb_unnamed_symbol.*|<unknown>|")
 _DECORATION = re.compile(r"@@?[A-Z][A-Z_]{1,20}[\d.]{0,20}$| \[clone [^\]]{1,40}\]")
+_ADDRESS = re.compile(r"0x[\da-fA-F]{1,16}")
 LIBRARY = re.compile(r"\.so(?:\.\d{1,9}){0,9}")
 _CYTHON_OR_PYTHON = re.compile(r"\.py[cwx]?$|^<[^<]*>$|\.ipynb$")
 
@@ -51,4 +52,4 @@ def python_frame(function: str, file: str, line: str | int | None) -> PythonFram
 
 
 def _number(address: str | None) -> int | None:
-    return int(address, 16) if address and re.fullmatch(r"0x[\da-fA-F]{1,16}", address) else None
+    return int(address, 16) if address and _ADDRESS.fullmatch(address) else None

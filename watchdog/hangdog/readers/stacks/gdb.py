@@ -3,7 +3,13 @@
 import re
 
 from hangdog.readers.stacks.collector import Collector, Format
-from hangdog.readers.stacks.gdb_frames import FRAME, continuation, is_whole, parse_frame
+from hangdog.readers.stacks.gdb_frames import (
+    FRAME,
+    continuation,
+    is_whole,
+    parse_frame,
+    plain_frame,
+)
 from hangdog.readers.stacks.gdb_locks import PrintedLocks
 from hangdog.readers.stacks.numbered import Numbered
 
@@ -61,6 +67,10 @@ class Gdb(Format):
         self._stopped = False  # the session goes on, and the process has not run since
 
     def feed(self, text: str) -> bool:
+        if not self._pending and (frame := plain_frame(text)):
+            self._frames.add(*frame, stray=self._stray)
+            self._stray = False
+            return True
         # Forums run lines together, and not every prefix is a known one.
         pieces = _START_WITHIN.split(text) if "#" in text[1:] or "LWP" in text else [text]
         return sum(map(self._read, pieces)) > 0

@@ -9,6 +9,9 @@ from hangdog.readers.stacks.frames import native_frame
 # People put arrows, bullets and bold type before the frames that they think matter.
 FRAME = re.compile(r"(?:[^\w#\s]{1,6} {0,8}){0,2}\\?#(?P<number>\d{1,6})\s+\S")
 _HEAD = re.compile(r"#(\d{1,6})\s+(?:(0x[\w.…]{0,20}|\.\.\.|…|X{3,20})\s+in(?:\s+|$))?")
+_PLAIN = re.compile(
+    r"#(\d{1,6}) +(0x[\da-f]{8,16}) in ([\w?]{1,200}) \(\) from ([\w/.+-]{1,500}\.so[\d.]{0,20})"
+)
 # A type may hold " (", but never a name and "=".
 _ARGUMENTS = re.compile(r" \((?:[\w#@$.]{1,200}=|\.\.\.|…)")
 _NO_ARGUMENTS = re.compile(r" \(\)(?![>,:)])")
@@ -45,6 +48,12 @@ def continuation(frame: str, text: str) -> str | None:
     if text in ("at", "from") or text.startswith("(") or frame.endswith((" at", " from")):
         return joined
     return joined if is_whole(joined) and " (" not in text.replace(" ()", "", 1) else None
+
+
+def plain_frame(text: str) -> tuple[int, Frame] | None:
+    """A quick way for most frames: whole, with no arguments, in a library."""
+    found = _PLAIN.fullmatch(text)
+    return (int(found[1]), native_frame(found[3], found[4], found[2])) if found else None
 
 
 @lru_cache(maxsize=1024)

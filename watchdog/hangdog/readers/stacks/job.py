@@ -27,7 +27,7 @@ class Subject:
         return all(ours is None or theirs is None or ours == theirs for ours, theirs in pairs)
 
     def add(self, dump: Dump) -> int:
-        """Gives the number of threads by which it has grown."""
+        """Gives the number of threads in the sample that it drops for this one."""
         self.host, self.pid = self.host or dump.host, self.pid or dump.pid
         self.title = self.title or _title(dump)
         self.rank = dump.rank if self.rank is None else self.rank
@@ -39,12 +39,12 @@ class Subject:
             looks[-1].stacks += dump.stacks
             looks[-1].owners |= dump.owners
             seen |= threads
-            return len(dump.stacks)
+            return 0
         looks.append(dump)
         self._last_threads[tool] = threads
         if all(look.time is not None for look in looks):
             looks.sort(key=lambda look: look.time or 0)
-        return len(dump.stacks) - (len(looks.pop(0).stacks) if len(looks) > MAX_SAMPLES else 0)
+        return len(looks.pop(0).stacks) if len(looks) > MAX_SAMPLES else 0
 
 
 def identity(stack: Stack) -> int | str | None:
@@ -56,6 +56,7 @@ class Job:
     def __init__(self) -> None:
         self.subjects: list[Subject] = []
         self.dumps = 0  # how many were added
+        self.replaced = 0  # threads of dumps that later ones have pushed out
         self._by_mark: dict[Hashable, Subject] = {}
         self._threads = 0
 
@@ -67,7 +68,9 @@ class Job:
             if subject is None:
                 subject = Subject(dump)
                 self.subjects.append(subject)
-            self._threads += subject.add(dump)
+            replaced = subject.add(dump)
+            self.replaced += replaced
+            self._threads += len(dump.stacks) - replaced
             for mark in marks:
                 self._by_mark[mark] = subject
                 self._by_mark[mark, subject.host, subject.rank, subject.title] = subject

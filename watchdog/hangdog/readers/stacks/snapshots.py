@@ -1,6 +1,7 @@
 """Turns the dumps of a job into Snapshots, one for each look at each process."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from hangdog.model.snapshot import FRAGMENT, Snapshot
 from hangdog.model.threads import Library, Process, Thread
@@ -16,6 +17,8 @@ NO_NATIVE_FRAMES = (
     "Python stacks alone do not show waits inside CUDA or for native locks. To collect those, run "
     "`hangdog dump PID` or `py-spy dump --native --pid PID`."
 )
+
+_masked = lru_cache(maxsize=1024)(mask_text)  # every rank names its threads alike
 
 
 def snapshots(job: Job) -> Iterator[Snapshot]:
@@ -125,7 +128,7 @@ def _thread(thread_id: str, process: Process, stack: Stack) -> Thread:
         process.id,
         process.pid,
         stack.tid,
-        stack.name and mask_text(stack.name),
+        stack.name and _masked(stack.name),
         next((rank for rank in ranks if rank is not None), None),
         stack.state or ("sleeping" if is_asleep(stack.frames) else None),
         holds_gil=stack.holds_gil,
