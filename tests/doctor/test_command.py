@@ -4,6 +4,8 @@ import threading
 import pytest
 
 from hangdog.doctor import examine, permission, subject
+from hangdog.doctor.checks import Check, Checkup
+from hangdog.doctor.text import to_text
 from tests.devices.stand_ins import install
 from tests.support import hangdog
 
@@ -57,3 +59,9 @@ def test_a_search_that_never_ends_is_a_gap(doctor, monkeypatch):
     released.set()
     assert "permission" in checkup["named"]
     assert checkup["gaps"] == ["reading libraries took over 0.05 s; is a mount dead?"]
+
+
+def test_the_same_advice_is_printed_once():
+    checks = [Check("hccl-ping", "fail", peer, ["Check the cables.", "Ping."]) for peer in "ab"]
+    text = to_text(Checkup(state="failed", host="node1", checks=checks))
+    assert (text.count("Check the cables."), text.count("as above")) == (1, 1)

@@ -58,3 +58,13 @@ def test_a_server_is_judged_by_its_own_environment(doctor, gaudi, complete, tmp_
 def test_devices_in_trouble(doctor, tmp_path, script, words):
     check = doctor(environment=install(tmp_path, "hl-smi", script))["named"]["gaudi-devices"]
     assert check["status"] == "fail" and words in check["summary"]
+
+
+def test_the_columns_are_taken_from_the_header(doctor, tmp_path):
+    rows = (
+        "index, module_id, name, memory.used [MiB], utilization.aip [%]\n0, 2, HL-225, 7 MiB, 0 %"
+    )
+    check = doctor(environment=install(tmp_path, "hl-smi", f"echo '{rows}'"))["named"][
+        "gaudi-devices"
+    ]
+    assert (check["status"], "HL-225" in check["summary"]) == ("pass", True)

@@ -35,7 +35,7 @@ def check_machine(reading: Reading) -> Iterator[Check]:
         yield Check("gaudi-devices", "fail", "; ".join(troubles), _DEVICE_ADVICE)
     elif cards:
         listed = f"cards {fold_ranges(card.index for card in cards)}: {cards[0].name}"
-        yield Check("gaudi-devices", "pass", f"driver {cards[0].driver}; {listed}")
+        yield Check("gaudi-devices", "pass", f"driver {cards[0].driver or 'unknown'}; {listed}")
 
 
 def check_fastdeploy(subject: Subject, cards: Sequence[Device]) -> Iterator[Check]:

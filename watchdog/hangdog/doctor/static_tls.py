@@ -26,6 +26,8 @@ def check(libraries: Sequence[Library], tunable: bool, environment: Mapping[str,
     total = sum(size for size, _ in largest)
     count = "1 library" if len(libraries) == 1 else f"{len(libraries)} libraries"
     summary = f"{total} bytes claimed in {count}, of about {room} that glibc keeps for dlopen"
+    if not libraries:
+        summary = "no library is loaded late, so none takes the room that glibc keeps for dlopen"
     if total <= room // 2:
         return Check("static-tls", "pass", summary)
     named = ", ".join(f"{path} ({size})" for size, path in largest[:_NAMED])

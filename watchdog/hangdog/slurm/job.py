@@ -42,7 +42,9 @@ def ask(*command: str, timeout: float = _ANSWER_SECONDS) -> str:
             f"{command[0]} did not answer within {timeout:g} s", "Check `scontrol ping`."
         ) from None
     if result.returncode:
-        raise HangdogError(f"{command[0]}: {result.stderr.strip()}", "`squeue` lists the jobs.")
+        # Its last line is the verdict, and those before it only lead up to that.
+        said = result.stderr.strip().rpartition("\n")[2].removeprefix(f"{command[0]}: ")
+        raise HangdogError(f"{command[0]}: {said}", "Check that `squeue` lists the job here.")
     return result.stdout
 
 
