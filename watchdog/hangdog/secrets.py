@@ -83,10 +83,9 @@ def _mask_scripts(text: str) -> str:
     for program, options in _PASSWORD_OPTIONS.items():
         if f"{program} " in text:
             call = rf"(?<![\w-]){program} [^|;\n]{{0,2000}}"
-            bundled = [
-                rf"-[a-zA-Z]{{1,8}}{option[1]}(?= )" for option in options if len(option) == 2
-            ]
-            value = rf"""( (?:{"|".join([*options, *bundled])})(?: +|=)?)(?:"[^"]*"|'[^']*'|[^\s-]\S*)"""
+            bundled = [f"-[a-zA-Z]{{1,8}}{o[1]}(?= )" for o in options if len(o) == 2]
+            names = "|".join([*options, *bundled])
+            value = rf"""( (?:{names})(?: +|=)?)(?:"[^"]*"|'[^']*'|[^\s-]\S*)"""
             text = re.sub(call, partial(_mask_values, value), text)
     return text
 
