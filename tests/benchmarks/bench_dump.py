@@ -66,9 +66,10 @@ def race(bin, case, pid, peers, rivals=(), runs=5):
 
 
 def cost(bin, case, pid):
-    seconds, megabytes = wall_seconds(dump(bin, pid, None)), peak_megabytes(dump(bin, pid, None))
+    seconds = wall_seconds(dump(bin, pid, None))
+    megabytes = max(peak_megabytes([*dump(bin, pid, None), *form]) for form in ([], ["--json"]))
     yield Row(f"{case}: default dump", f"{seconds:.2f} s", "1.5 s", seconds <= 1.5)
-    yield Row(f"{case}: peak memory", f"{megabytes:.0f} MB", "80 MB", megabytes < 80)
+    yield Row(f"{case}: peak memory, text or JSON", f"{megabytes:.0f} MB", "80 MB", megabytes < 80)
 
 
 def speeds(bin):

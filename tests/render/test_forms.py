@@ -48,7 +48,7 @@ def test_the_picture_closes_the_cycle_through_the_gpu():
 
 
 def test_a_saved_report_is_private_and_opens_whole(tmp_path):
-    report = over_time(driver_hang())
+    report = over_time(driver_hang(others=pool(500), gaps=['"threads":[],"gaps":']))
     save(report, tmp_path / "out")
     modes = {p.name: stat.S_IMODE(p.stat().st_mode) for p in tmp_path.rglob("*")}
     assert modes == {"out": 0o700, "report.json": 0o600, "report.txt": 0o600, "report.html": 0o600}

@@ -26,9 +26,10 @@ def deliver(report: Report, args: argparse.Namespace) -> int:
     """Print the report, save it if asked, and give the exit code."""
     try:
         if args.json:
-            from hangdog.render.stored import to_json
+            from hangdog.render.stored import json_pieces
 
-            write_stdout(to_json(report))
+            for piece in json_pieces(report):
+                write_stdout(piece)
         else:
             from hangdog.render.text import to_text
 

@@ -1,6 +1,7 @@
 """A report as JSON, and as a folder that holds it in every form."""
 
 import os
+from collections.abc import Iterator
 
 import msgspec
 
@@ -8,13 +9,27 @@ from hangdog.errors import HangdogError
 from hangdog.files import private_folder, write_atomically
 from hangdog.model.report import FORMAT, Report
 
+_THREADS_AT_ONCE = 200
+
 
 class _Header(msgspec.Struct):
     format: int
 
 
 def to_json(report: Report) -> bytes:
-    return msgspec.json.encode(report) + b"\n"
+    return b"".join(json_pieces(report))
+
+
+def json_pieces(report: Report) -> Iterator[bytes]:
+    """The JSON a little at a time: that of 10,000 threads outweighs all the rest of a dump."""
+    # No text can be mistaken for the marker, since its quotes would be escaped.
+    rest = msgspec.json.encode(msgspec.structs.replace(report, threads=[]))
+    before, after = rest.split(b'"threads":[],"gaps":')
+    yield before + b'"threads":['
+    for start in range(0, len(report.threads), _THREADS_AT_ONCE):
+        threads = msgspec.json.encode(report.threads[start : start + _THREADS_AT_ONCE])
+        yield b"," * bool(start) + threads[1:-1]
+    yield b'],"gaps":' + after + b"\n"
 
 
 def from_json(data: bytes) -> Report:
