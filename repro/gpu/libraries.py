@@ -11,7 +11,7 @@ from repro.drivers import SIMULATE_INSTEAD, installed_folder
 
 _OLDEST_CUDA = 12000  # cuLibraryLoadData
 _STUB = 34  # CUDA_ERROR_STUB_LIBRARY
-_INSTALL = "Install hangdog with the extra cu12 or cu13, whichever CUDA nvidia-smi shows."
+_INSTALL = "In hangdog's folder: pip install '.[cu12]', or '.[cu13]' if nvidia-smi shows CUDA 13."
 _REPAIR = (
     "Check that nvidia-smi works here, and CUDA_VISIBLE_DEVICES; a container needs its GPUs passed "
     "in (docker run --gpus all). `hangdog doctor` says more."

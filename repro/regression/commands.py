@@ -124,4 +124,6 @@ def _need_scipy() -> None:
     from importlib.util import find_spec
 
     if not find_spec("scipy"):
-        raise HangdogError("SciPy is not installed", "Install hangdog with the extra `nightly`.")
+        raise HangdogError(
+            "SciPy is not installed", "In hangdog's folder: pip install '.[nightly]'"
+        )

@@ -41,9 +41,10 @@ def is_right(trial, driver):
 
 
 def series(python, options, trials):
-    command = [python, "-I", "-m", "repro.tp_hang"]
+    command = [python, "-m", "repro.tp_hang"]
     command += [*options.split(), "--trials", str(trials), "--json"]
-    run = json.loads(subprocess.run(command, stdout=subprocess.PIPE).stdout)
+    # From the root folder, so that it is the installed code that runs.
+    run = json.loads(subprocess.run(command, stdout=subprocess.PIPE, cwd="/").stdout)
     record = {
         "options": options,
         "trials": len(run["trials"]),
