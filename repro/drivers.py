@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hangdog.errors import HangdogError
+from hangdog.model.titles import RANK_VARIABLES
 
 DRIVERS = ("real", "sim", "sim-fixed")
 SIMULATE_INSTEAD = "To try the harness without a GPU, pass --driver sim."
@@ -24,11 +25,6 @@ _CLEARED = (
     "NCCL_LAUNCH_MODE",
     "NCCL_COMM_BLOCKING",
     "NCCL_COMM_ID",
-)
-# A launcher's rank for us, such as Slurm's, would label all of the worker's threads.
-_RANK_VARIABLES = (
-    *("RANK", "RANK_ID", "OMPI_COMM_WORLD_RANK", "PADDLE_TRAINER_ID"),
-    *("PMI_RANK", "PMIX_RANK", "SLURM_PROCID"),
 )
 _DRIVER_FILES = (
     "dev/nvidiactl",
@@ -90,7 +86,8 @@ def cleared_variables() -> list[str]:
 
 
 def worker_environment(gpus: int) -> dict[str, str]:
-    dropped = {*cleared_variables(), *_RANK_VARIABLES}
+    # A launcher's rank for us, such as Slurm's, would label all of the worker's threads.
+    dropped = {*cleared_variables(), *RANK_VARIABLES}
     kept = {name: value for name, value in os.environ.items() if name not in dropped}
     return {
         "NCCL_DEBUG": "WARN",  # else its errors come with no reason

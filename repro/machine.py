@@ -1,5 +1,7 @@
 """The facts about a machine that a result depends on. They hold no path and no host name."""
 
+import os
+
 from msgspec import Struct
 
 
@@ -38,3 +40,7 @@ class Machine(Struct, frozen=True, kw_only=True):
             f"{len(self.gpus)} × {self.gpus[0].name}",
         ]
         return ", ".join(parts)
+
+
+def glibc_version() -> str:
+    return (os.confstr("CS_GNU_LIBC_VERSION") or "").removeprefix("glibc ")

@@ -13,10 +13,10 @@ from collections.abc import Mapping
 import msgspec
 
 from hangdog.errors import HangdogError
+from repro.aftermath import EXIT_SECONDS, last_lines, manner_of_exit
 from repro.drivers import DRIVERS, simulated_machine, worker_environment
 from repro.messages import Board, Describe, Failed, Job, Message, Probe, Refused, Run
 
-EXIT_SECONDS = 60.0  # a driver can take long to tear down the contexts of a killed process
 _LOG_TAIL_BYTES = 2000
 _DECODER: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
 
@@ -72,7 +72,9 @@ class Worker:
             if (data := self._read(timeout)) is None:
                 return None
             if not data:
-                raise WorkerError(self._explain(self._manner_of_death()))
+                self.kill()
+                manner = manner_of_exit(self._process.returncode or 0)
+                raise WorkerError(self._explain(f"the worker {manner}"))
             self._unread += data
         line, self._unread = self._unread.split(b"\n", 1)
         message = _DECODER.decode(line)
@@ -124,14 +126,5 @@ class Worker:
         poller.register(self._pipe, select.POLLIN)
         return os.read(self._pipe, 1 << 16) if poller.poll(timeout * 1000) else None
 
-    def _manner_of_death(self) -> str:
-        self.kill()
-        code = self._process.returncode or 0
-        if code < 0:
-            return f"the worker died: {signal.strsignal(-code)}"
-        return f"the worker exited early, with code {code}"
-
     def _explain(self, text: str) -> str:
-        start = max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL_BYTES)
-        tail = os.pread(self._log.fileno(), _LOG_TAIL_BYTES, start).decode(errors="replace")
-        return f"{text}\n{tail}".strip()
+        return f"{text}\n{last_lines(self._log, _LOG_TAIL_BYTES)}".strip()

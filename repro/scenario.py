@@ -137,6 +137,11 @@ class Scenario(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return all(trigger in cured for trigger in {self.trigger, *cold})
 
 
+def default_ranks(gpus: int) -> int:
+    """One for each GPU. On one GPU, as many as in the reported hang."""
+    return 4 if gpus == 1 else gpus
+
+
 def _check_choice(name: str, value: str, allowed: Collection[str]) -> None:
     if value not in allowed:
         raise HangdogError(f"unknown {name} {value!r}", f"Choose from: {', '.join(allowed)}.")

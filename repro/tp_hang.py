@@ -13,7 +13,15 @@ from hangdog.errors import HangdogError
 from hangdog.files import private_folder, write_stdout
 from repro import summary
 from repro.drivers import DRIVERS, choose_driver
-from repro.scenario import MITIGATIONS, MOST_RANKS, SCHEDULES, TRIGGERS, Scenario, Shape
+from repro.scenario import (
+    MITIGATIONS,
+    MOST_RANKS,
+    SCHEDULES,
+    TRIGGERS,
+    Scenario,
+    Shape,
+    default_ranks,
+)
 from repro.series import Series
 from repro.stored import save, to_json
 from repro.trial import TIMEOUT_SECONDS
@@ -66,7 +74,9 @@ def _scenarios(args: argparse.Namespace) -> list[Scenario]:
     if not 0 < args.timeout <= _MOST_SECONDS:
         remedy = f"Use a positive number of seconds, up to {_MOST_SECONDS}."
         raise HangdogError(f"--timeout is {args.timeout:g}", remedy)
-    ranks = args.ranks if args.ranks is not None else 4 if args.gpus in (None, 1) else args.gpus
+    ranks = args.ranks
+    if ranks is None:
+        ranks = default_ranks(1 if args.gpus is None else args.gpus)
     gpus = min(max(ranks, 1), MOST_RANKS if args.gpus is None else args.gpus)
     shape = Shape(**{name: getattr(args, name) for name in _SIZES})
     return [

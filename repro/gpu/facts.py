@@ -8,11 +8,11 @@ from collections.abc import Iterable
 
 from cuda.bindings import driver
 
-from hangdog.capture import elf
+from hangdog.doctor.library import Library as ElfFile
 from repro.gpu import blas, cuda
 from repro.gpu.cuda import call
 from repro.gpu.libraries import mapped
-from repro.machine import Gpu, Library, Machine
+from repro.machine import Gpu, Library, Machine, glibc_version
 
 
 def describe(name: str) -> Machine:
@@ -30,7 +30,7 @@ def describe(name: str) -> Machine:
         loading=cuda.loading_mode(),
         gpus=tuple(map(_gpu, range(cuda.device_count()))),
         kernel=os.uname().release,
-        glibc=(os.confstr("CS_GNU_LIBC_VERSION") or "").removeprefix("glibc "),
+        glibc=glibc_version(),
     )
 
 
@@ -57,12 +57,4 @@ def _gpu(index: int) -> Gpu:
 
 
 def _library(stem: str, version: Iterable[int]) -> Library:
-    with open(mapped(stem)[0], "rb") as file:
-
-        def read(position: int, size: int) -> bytes:
-            return os.pread(file.fileno(), size, position)
-
-        header = elf.header(read)
-        notes = [s for s in elf.segments(read, header) if s.type == elf.PT_NOTE] if header else []
-        ids = (elf.build_id(read(note.offset, note.file_size)) for note in notes)
-        return Library(".".join(map(str, version)), next(filter(None, ids), None))
+    return Library(".".join(map(str, version)), ElfFile(str(mapped(stem)[0])).build_id)

@@ -17,7 +17,7 @@ from hangdog.model.snapshot import Snapshot
 from repro.drivers import settle_seconds
 from repro.messages import Measured, Probe
 from repro.process import Worker, WorkerError
-from repro.scenario import MITIGATIONS, TRIGGERS, Scenario
+from repro.scenario import MITIGATIONS, TRIGGERS, Scenario, default_ranks
 from repro.trial import describe_machine, run_trial
 from repro.watch import look
 
@@ -58,7 +58,7 @@ Measurement = Callable[[Evidence], None]
 
 def measurements(driver: str, gpus: int) -> dict[str, Measurement]:
     def trial(gpus: int, trigger: str, mitigation: str) -> tuple[str, Measurement]:
-        ranks = gpus if gpus > 1 else 4
+        ranks = default_ranks(gpus)
         scenario = Scenario(gpus=gpus, ranks=ranks, trigger=trigger, mitigation=mitigation)
         return f"trial/{gpus}-gpu/{trigger}/{mitigation}", partial(_trial, driver, scenario)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from hangdog.model.ranges import plural
 from hangdog.render.plain import printable
 from repro.regression.comparison import Comparison
 from repro.regression.model import Manifest
@@ -79,7 +80,7 @@ def _headline(comparison: Comparison) -> str:
 
 
 def _share(count: int, cells: int) -> str:
-    return f"{count} of {cells} cell" + "s" * (cells > 1)
+    return f"{count} of {cells} {plural('cell', cells)}"
 
 
 def _runs(side: str, manifests: list[Manifest]) -> Iterator[str]:

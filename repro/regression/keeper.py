@@ -36,10 +36,10 @@ def _reap(command: int, descriptor: int) -> None:
 
 def _signal_children(number: int) -> None:
     """With their groups. Deeper processes become our children as their parents die."""
-    for pid in filter(str.isdigit, os.listdir("/proc")):
+    for pid in procfs.numbered():
         if (stat := procfs.stat(f"/proc/{pid}")) and stat.parent == os.getpid():
             with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(os.getpgid(int(pid)), number)
+                os.killpg(os.getpgid(pid), number)
 
 
 def main(runner: int, descriptor: int, command: str) -> None:

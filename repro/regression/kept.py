@@ -3,14 +3,13 @@
 import contextlib
 import os
 import select
-import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
 
 from hangdog.errors import HangdogError
-from repro.process import EXIT_SECONDS
+from repro.aftermath import EXIT_SECONDS, last_lines
 
 _TAIL_BYTES = 1000
 _MOST_OUTPUT_BYTES = 64 << 20  # a command that logs in a loop must not fill the disk
@@ -52,10 +51,7 @@ class Kept:
         return self._status is not None and self._has_news(timeout)
 
     def last_output(self) -> str:
-        """Whole lines only: a secret that is cut in two could not be recognised."""
-        start = max(0, os.fstat(self._output.fileno()).st_size - _TAIL_BYTES)
-        text = os.pread(self._output.fileno(), _TAIL_BYTES, start).decode(errors="replace")
-        return (text.partition("\n")[2] if start else text).strip()
+        return last_lines(self._output, _TAIL_BYTES)
 
     def __enter__(self) -> "Kept":
         return self
@@ -82,7 +78,3 @@ class Kept:
                 "user's",
                 f"`hangdog dump {self._keeper.pid}` shows where.",
             ) from None
-
-
-def manner_of_exit(status: int) -> str:
-    return f"died: {signal.strsignal(-status)}" if status < 0 else f"exited with code {status}"

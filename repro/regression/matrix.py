@@ -7,9 +7,7 @@ from hangdog.errors import HangdogError
 from repro.regression.model import COMMAND_CELL, Cell
 from repro.regression.privacy import masked_command
 from repro.regression.settings import Settings
-from repro.scenario import MITIGATIONS, SCHEDULES, TRIGGERS, Scenario
-
-RANKS_ON_ONE_GPU = 4
+from repro.scenario import MITIGATIONS, SCHEDULES, TRIGGERS, Scenario, default_ranks
 
 # 16 cells: every trigger bare, every mitigation against the main trigger, a cure for each other
 # trigger, and the start that a real server makes, bare and warmed up.
@@ -54,7 +52,7 @@ def scenario_of(cell: Cell) -> Scenario:
 
 
 def _scenarios(settings: Settings, gpus: int) -> list[Scenario]:
-    counts = settings.ranks or [gpus if gpus > 1 else RANKS_ON_ONE_GPU]
+    counts = settings.ranks or [default_ranks(gpus)]
     if 1 < gpus < max(counts):
         raise HangdogError(
             f"ranks cannot be {max(counts)} with {gpus} GPUs",

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from hangdog.errors import HangdogError
 from repro.drivers import cleared_variables
+from repro.machine import glibc_version
 from repro.regression.folder import RunFolder
 from repro.regression.host import Host
 from repro.regression.matrix import plan_cells
@@ -44,7 +45,7 @@ def _new_manifest(settings: Settings, host: Host, node: str | None) -> Manifest:
         driver=settings.driver,
         machine=host.machine,
         kernel=os.uname().release,
-        glibc=(os.confstr("CS_GNU_LIBC_VERSION") or "").removeprefix("glibc "),
+        glibc=glibc_version(),
         cells=cells,
         trials=settings.trials,
         notes=notes,

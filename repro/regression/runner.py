@@ -60,7 +60,7 @@ class Runner:
     def _trial(self, cell: Cell, record: Record) -> Report | None:
         """Fills in the record."""
         if cell.command:
-            from repro.regression.command import cold_start
+            from repro.regression.cold_start import cold_start
 
             seen, report = None, cold_start(self._settings, self._host, record)
             suspect = record.outcome != "clean"

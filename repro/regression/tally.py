@@ -48,9 +48,8 @@ class Tally(Struct):
         if not (count := self.outcomes[outcome]):
             return ""
         reason = self.reasons.get(outcome, "").partition("\n")[0]
-        return f"{count} of {self.outcomes.total()} trials: {outcome}" + f" ({reason})" * bool(
-            reason
-        )
+        why = f" ({reason})" if reason else ""
+        return f"{count} of {self.outcomes.total()} trials: {outcome}{why}"
 
 
 class Run(Struct):

@@ -2,8 +2,8 @@
 
 import threading
 import time
-from pathlib import Path
 
+from hangdog.capture import procfs
 from repro.messages import Race
 from repro.scenario import LOCKSTEP
 from repro.worker import plan
@@ -83,13 +83,13 @@ class OwnClock:
 
     def __init__(self, thread: threading.Thread) -> None:
         assert thread.ident
-        self._stat = Path(f"/proc/self/task/{thread.native_id}/stat")
+        self._folder = f"/proc/self/task/{thread.native_id}"
         self._cpu_clock = time.pthread_getcpuclockid(thread.ident)
         self._cpu_before = time.clock_gettime(self._cpu_clock)
         self._asleep = 0.0
 
     def read(self) -> float:
         """Call it once in each poll: a thread found asleep is credited with that long."""
-        if self._stat.read_bytes().rpartition(b")")[2].split()[0] != b"R":
+        if (stat := procfs.stat(self._folder)) and stat.state != b"R":
             self._asleep += _POLL_SECONDS
         return self._asleep + time.clock_gettime(self._cpu_clock) - self._cpu_before

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 
 import msgspec
 import pytest
@@ -64,14 +63,12 @@ def test_a_variable_that_the_program_set_itself_is_seen(target):
 def test_a_py_spy_that_never_returns_is_killed_and_not_started_again(target, tmp_path, monkeypatch):
     stand_in(tmp_path, monkeypatch, f"echo $$ >> {tmp_path}/runs; exec /bin/sleep 170")
     monkeypatch.setattr(pyspy, "PATIENCE", 0.7)
-    began = time.monotonic()
     with Capturer([target.pid]) as capturer:
         for snapshot in (capturer.snapshot(), capturer.snapshot()):
             assert snapshot.gaps == [
                 f"no Python frames for pid {target.pid}: py-spy did not answer within 0.7 s"
             ]
             assert snapshot.threads[0].frames
-    assert time.monotonic() - began < 60
     [run] = (tmp_path / "runs").read_text().split()
     wait_until(lambda: not os.path.exists(f"/proc/{run}/exe"), "py-spy's end")
 

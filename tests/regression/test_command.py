@@ -62,6 +62,7 @@ def test_a_failure_is_told_at_once_with_its_output_and_only_once(tmp_path):
 def test_endless_output_does_not_fill_the_disk(tmp_path):
     shrinks = 'until [ "$(stat -Lc %s /proc/$$/fd/1)" -lt 1000 ]; do sleep 0.02; done'
     run_command(tmp_path, f"truncate -s 1G /proc/$$/fd/1; {shrinks}", "--timeout", "30")
+    assert outcomes(tmp_path) == ["clean"]
 
 
 def test_a_timeout_alone_is_no_hang(tmp_path):
@@ -80,7 +81,7 @@ def test_a_timeout_alone_is_no_hang(tmp_path):
     ],
 )
 def test_a_crash_or_an_empty_proof_is_an_error(tmp_path, monkeypatch, command, options, words):
-    monkeypatch.setattr("repro.regression.command.LAST_SERVER_SECONDS", 0)
+    monkeypatch.setattr("repro.regression.cold_start.LAST_SERVER_SECONDS", 0)
     run_command(tmp_path, command, *options, code=2)
     (record,) = records(tmp_path)
     assert record["outcome"] == "error" and words in record["detail"]

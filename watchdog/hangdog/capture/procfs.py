@@ -66,11 +66,29 @@ def number(path: str, key: str, base: int = 10) -> int | None:
     return next(iter(numbers(path, key, base)), None)
 
 
-def thread_ids(pid: int) -> list[int]:
+def link(path: str) -> str:
     try:
-        return list(map(int, os.listdir(f"/proc/{pid}/task")))
+        return text(os.readlink(os.fsencode(path)))
+    except OSError:
+        return ""
+
+
+def numbered(folder: str = "/proc") -> list[int]:
+    """The pids, tids or descriptors in a folder."""
+    try:
+        return list(map(int, filter(str.isdigit, os.listdir(folder))))
     except OSError:
         return []
+
+
+def thread_ids(pid: int) -> list[int]:
+    return numbered(f"/proc/{pid}/task")
+
+
+def call_words(folder: str) -> tuple[int, ...]:
+    """The number, six arguments, sp and pc of the call in which a thread sleeps; else nothing."""
+    words = read_line(f"{folder}/syscall").split()
+    return tuple(int(word, 0) for word in words) if len(words) == 9 else ()
 
 
 def live_folder(pid: int) -> str | None:

@@ -3,12 +3,7 @@
 from collections.abc import Sequence
 
 from hangdog.model.threads import Process, Thread
-from hangdog.model.titles import rank_in_thread_name, ranks_from_titles
-
-_VARIABLES = (
-    *("RANK", "OMPI_COMM_WORLD_RANK", "PADDLE_TRAINER_ID", "RANK_ID"),
-    *("PMI_RANK", "PMIX_RANK", "SLURM_PROCID"),
-)
+from hangdog.model.titles import RANK_VARIABLES, rank_in_thread_name, ranks_from_titles
 
 
 def label(processes: Sequence[Process], threads: Sequence[Thread]) -> None:
@@ -36,7 +31,7 @@ def _rank(process: Process, variable: str) -> int | None:
 
 def _from_environment(processes: Sequence[Process]) -> dict[str, int]:
     """By one variable for the whole tree: under `srun torchrun`, SLURM_PROCID counts nodes."""
-    for variable in _VARIABLES:
+    for variable in RANK_VARIABLES:
         ranks = {
             process.id: rank
             for process in processes

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hangdog.capture import procfs
 
-ESTABLISHED, SYN_SENT, CLOSE_WAIT, LISTEN = b"01", b"02", b"08", b"0A"
+ESTABLISHED, CLOSE_WAIT, LISTEN = b"01", b"08", b"0A"
 # Linux 6.1, Documentation/networking/proc_net_tcp.rst. Most rows of a busy server are TIME_WAIT.
 _ROW = re.compile(rb": \w+:(\w{4}) (\w+):(\w{4}) (0[128A]) \w+:(\w+) \S+ \w+ +\d+ +\d+ (\d+)")
 _IN_USE = re.compile(rb"TCP6?: inuse (\d+)")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from hangdog.diagnosis import history
 from hangdog.diagnosis.frames import api_calls, caller, in_driver, innermost
@@ -66,6 +67,14 @@ class Case:
     def environment(self, thread: Thread) -> dict[str, str]:
         process = self.processes.get(thread.process)
         return process.environment if process else {}
+
+    def views(self, thread: Thread) -> list[Thread]:
+        """The thread as each sample saw it."""
+        return [seen[thread.id] for seen in self._seen if thread.id in seen]
+
+    @cached_property
+    def _seen(self) -> list[dict[str, Thread]]:
+        return [{thread.id: thread for thread in sample.threads} for sample in self.samples]
 
     def family_tree(self, process: str) -> list[str]:
         """A process and its descendants."""

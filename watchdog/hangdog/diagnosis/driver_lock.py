@@ -2,27 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from hangdog.diagnosis import gpus
 from hangdog.diagnosis.case import Case, doing, if_lasting
 from hangdog.diagnosis.cuda_advice import ADVICE, EAGER, TITLES
 from hangdog.diagnosis.cuda_calls import blocks_launches, kind_of_call
-from hangdog.diagnosis.frames import api_calls, call_path, in_driver, is_driver
-from hangdog.diagnosis.idle import is_helper
+from hangdog.diagnosis.driver_holder import LOCKS, Holder, holder_of
+from hangdog.diagnosis.frames import api_calls, call_path, in_driver, is_driver, shows_nccl
 from hangdog.model.report import Cause, Finding, Link, State
 from hangdog.model.threads import Thread
-from hangdog.model.waits import Evidence, Wait
-
-LOCKS = ("rwlock", "mutex")
-
-
-class Holder(NamedTuple):
-    thread: Thread
-    evidence: Evidence
-    reason: str | None = None
+from hangdog.model.waits import Wait
 
 
 def find(case: Case) -> Iterator[Finding]:
@@ -33,7 +22,7 @@ def find(case: Case) -> Iterator[Finding]:
             if thread.motion != "moving" and in_driver(thread):
                 queues[thread.process, wait.resource].append(wait)
     for waits in queues.values():
-        holder = _holder(case, waits)
+        holder = holder_of(case, waits)
         if holder is None:
             yield _unexplained(case, waits, None)
         elif holder.thread.motion == "moving" and not _slept_through(case, waits):
@@ -49,48 +38,6 @@ def find(case: Case) -> Iterator[Finding]:
 def _slept_through(case: Case, waits: list[Wait]) -> bool:
     """A lock that is released wakes a waiter."""
     return all(case.threads[wait.waiter].motion == "still" for wait in waits)
-
-
-def _holder(case: Case, waits: list[Wait]) -> Holder | None:
-    for wait in waits:
-        if wait.holders and wait.holders[0] in case.threads:
-            return Holder(case.threads[wait.holders[0]], wait.evidence, wait.reason)
-    holder = _by_shared_address(case, [case.threads[wait.waiter] for wait in waits])
-    if holder:
-        for wait in waits:
-            guess = [holder.thread.id]
-            # What was read from the lock stays as read, with our guess beside it.
-            case.wait_of[wait.waiter] = (
-                replace(wait, holders=guess, evidence="inferred", reason=holder.reason)
-                if case.snapshot.source == "text"
-                else replace(wait, suspects=guess)
-            )
-    return holder
-
-
-def _by_shared_address(case: Case, waiters: list[Thread]) -> Holder | None:
-    """The one thread that is past the lock in the routine where the others wait for it."""
-    depths: dict[int, int] = {}
-    for waiter in waiters:
-        for depth, frame in enumerate(filter(is_driver, waiter.frames)):
-            if address := frame.address or frame.offset:
-                depths[address] = min(depth, depths.get(address, depth))
-    candidates: dict[int, list[tuple[Thread, int]]] = defaultdict(list)
-    for thread in case.threads_of[waiters[0].process]:
-        wait = case.wait_of.get(thread.id)
-        if (wait and wait.kind in LOCKS) or is_helper(thread):
-            continue
-        for frame in filter(is_driver, thread.frames):
-            if (address := frame.address or frame.offset) and address in depths:
-                candidates[depths[address]].append((thread, address))
-                break
-    if not candidates or len(closest := candidates[min(candidates)]) > 1:
-        return None
-    thread, address = closest[0]
-    reason = (
-        f"it shares the libcuda return address {address:#x} with the waiters and is not waiting"
-    )
-    return Holder(thread, "inferred", reason)
 
 
 def _cause(case: Case, holder: Thread) -> Cause | None:
@@ -181,7 +128,7 @@ def _runs_collectives(case: Case, holder: Thread) -> bool:
     return (
         any("nccl" in library.module for library in (process.libraries if process else ()))
         or len({thread.rank for thread in threads} - {None}) > 1
-        or any("nccl" in f"{f.function} {f.module}" for thread in threads for f in thread.frames)
+        or any(map(shows_nccl, threads))
     )
 
 

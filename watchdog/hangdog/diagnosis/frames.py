@@ -63,6 +63,15 @@ def in_driver(thread: Thread) -> bool:
     return frame is not None and is_driver(frame)
 
 
+def from_driver_entry(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
+    """A stack without the driver's inner frames: only its outermost one stays."""
+    return frames[max((i for i, frame in enumerate(frames) if is_driver(frame)), default=0) :]
+
+
+def shows_nccl(thread: Thread) -> bool:
+    return any("nccl" in f"{frame.function} {frame.module}" for frame in thread.frames)
+
+
 def own_frame(thread: Thread) -> Frame | None:
     """The innermost frame of the program's own; None in a thread that NVIDIA's code started."""
     last = max((i for i, frame in enumerate(thread.frames) if is_nvidia(frame)), default=-1)

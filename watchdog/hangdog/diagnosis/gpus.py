@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hangdog.diagnosis.case import Case
 from hangdog.model.devices import Device
-from hangdog.model.ranges import fold_ranges
+from hangdog.model.ranges import numbers_label
 from hangdog.model.threads import Thread
 
 BUSY_PERCENT = 80
@@ -51,4 +51,4 @@ def readings(case: Case, threads: Iterable[Thread]) -> Readings:
 
 
 def gpu_label(devices: list[Device]) -> str:
-    return f"GPU{'s' * (len(devices) > 1)} {fold_ranges(device.index for device in devices)}"
+    return numbers_label("GPU", (device.index for device in devices))

@@ -7,7 +7,7 @@ from itertools import dropwhile
 
 from msgspec.structs import replace
 
-from hangdog.diagnosis.frames import is_driver, is_interpreter, is_nvidia
+from hangdog.diagnosis.frames import from_driver_entry, is_driver, is_interpreter, is_nvidia
 from hangdog.model.libc import is_system
 from hangdog.model.snapshot import Snapshot
 from hangdog.model.threads import Frame, Motion, Thread
@@ -125,8 +125,8 @@ def _python_place(thread: Thread, busy: bool) -> Hashable:
 @lru_cache(maxsize=1024)
 def _native_place(frames: tuple[Frame, ...], python: bool, busy: bool) -> Hashable:
     """A stack without the parts that differ from one turn of a polling loop to the next."""
-    entry = max((i for i, frame in enumerate(frames) if is_driver(frame)), default=0)
-    kept = [f for f in dropwhile(is_system, frames[entry:]) if not (python and is_interpreter(f))]
+    outer = dropwhile(is_system, from_driver_entry(frames))
+    kept = [f for f in outer if not (python and is_interpreter(f))]
     if kept and (busy or is_driver(kept[0])):
         return kept[0].module, kept[0].function, kept[0].entry, *kept[1:]
     return tuple(kept)

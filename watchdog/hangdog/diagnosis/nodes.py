@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from hangdog.diagnosis.case import Case
+from hangdog.model.ranges import plural
 from hangdog.model.report import Finding, Link
 
 MOST_NAMED = 8
@@ -20,7 +21,7 @@ def find(case: Case) -> Iterator[Finding]:
         cause="node-unresponsive",
         state="stall",
         evidence="observed",
-        summary=f"node{'s' * (len(silent) > 1)} {', '.join(named)}{more} did not answer",
+        summary=f"{plural('node', len(silent))} {', '.join(named)}{more} did not answer",
         chain=[Link(node, silent[node], "observed") for node in named],
         details=["Ranks there are not in this report; the others may only be waiting for them"],
         advice=[

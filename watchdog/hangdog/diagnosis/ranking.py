@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import get_args
 
 from hangdog.diagnosis.case import Case
-from hangdog.diagnosis.frames import is_driver, is_interpreter, is_nvidia
+from hangdog.diagnosis.frames import from_driver_entry, is_interpreter, is_nvidia
 from hangdog.model.libc import is_system
 from hangdog.model.report import Cause, Finding, State
 from hangdog.model.threads import Thread
@@ -57,10 +57,9 @@ def _shapes(case: Case, finding: Finding) -> tuple[tuple[str, ...], ...]:
 
 def _shape(thread: Thread) -> tuple[str, ...]:
     """The calls that led here. A library's private frames count as one: they change by build."""
-    entry = max((i for i, frame in enumerate(thread.frames) if is_driver(frame)), default=0)
     names = [
         frame.function or (frame.module or "").partition(".")[0]
-        for frame in thread.frames[entry:]
+        for frame in from_driver_entry(thread.frames)
         if not (is_system(frame) or is_interpreter(frame))
         and (frame.function or not is_nvidia(frame))
     ]

@@ -1,21 +1,19 @@
 """Ranks that wait inside CUDA or a collective with no host lock: who is missing, who differs."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from hangdog.diagnosis import cuda_advice, gpus
-from hangdog.diagnosis.case import Case, doing, if_lasting
+from hangdog.diagnosis import rank_words as words
+from hangdog.diagnosis.case import Case, doing
 from hangdog.diagnosis.cuda_calls import blocks_launches, kind_of_call
-from hangdog.diagnosis.frames import caller
+from hangdog.diagnosis.frames import caller, shows_nccl
 from hangdog.diagnosis.positions import Position, can_join, inside_of, jobs
-from hangdog.diagnosis.rank_advice import ADVICE
 from hangdog.diagnosis.signs import sign_of
 from hangdog.model.labels import rank_label
 from hangdog.model.report import Cause, Finding, Link, State
 from hangdog.model.threads import Thread
 from hangdog.model.waits import Wait
 
-MOST_GROUPS = 6
 MOST_RANKS = 1 << 20
 ABSENT = "Not in this report: {who}. A rank that has died, or hangs on another node, holds up all."
 OTHER_RANKS = (
@@ -41,7 +39,7 @@ def _judge(case: Case, waiting: list[Position], outside: list[Position]) -> Find
     stuck = [position for position in waiting if position.thread.motion != "moving"]
     kinds = {position.inside for position in stuck}
     if "abort" in kinds:
-        return _blameless(case, "peer-lost", stuck, "a communicator is being aborted")
+        return words.blameless(case, "peer-lost", stuck, "a communicator is being aborted")
     if dead := [position for position in outside if position.thread.state == "exited"]:
         return _missing(case, "peer-lost", "failed", stuck, dead, "exited")
     if len(stuck) < len(waiting):
@@ -49,14 +47,14 @@ def _judge(case: Case, waiting: list[Position], outside: list[Position]) -> Find
     if missing := [p for p in outside if "cuda" not in kinds or _surely_outside(p.thread)]:
         return _for_missing(case, stuck, missing)
     if kinds == {"bootstrap"}:
-        return _blameless(case, "bootstrap-network", stuck, "the ranks cannot connect")
+        return words.blameless(case, "bootstrap-network", stuck, "the ranks cannot connect")
     if len(stuck) == 1 and not stuck[0].thread.motion:
-        who = f"{_who(case, stuck)} waits"
+        who = f"{words.who(case, stuck)} waits"
         case.gaps.append(OTHER_RANKS.format(who=who, call=stuck[0].call or "CUDA"))
         return None
     if "cuda" in kinds:
         return _on_gpus(case, stuck)
-    return _mismatch(case, stuck) or _blameless(
+    return _mismatch(case, stuck) or words.blameless(
         case, "no-progress", stuck, "every rank in this report waits in the same collective"
     )
 
@@ -74,7 +72,7 @@ def _for_missing(case: Case, stuck: list[Position], missing: list[Position]) -> 
         ours = late.intersection(finding.threads) or ranks.issubset(finding.ranks)
         if ours and finding.state == "slow":
             finding.victims += [position.thread.id for position in stuck]
-            finding.details.append(f"Waiting for it meanwhile: {_who(case, stuck)}")
+            finding.details.append(f"Waiting for it meanwhile: {words.who(case, stuck)}")
             case.explained.update(finding.victims)
             return None
     state: State = "slow" if all(_works(case, thread) for thread in threads) else "stall"
@@ -88,7 +86,7 @@ def _works(case: Case, thread: Thread) -> bool:
     """Busy in changing places in every sample, and not in a server's idle loop."""
     if thread.motion != "moving":
         return False
-    views = [t for sample in case.samples for t in sample.threads if t.id == thread.id]
+    views = case.views(thread)
     if any((sign := sign_of(view)) and sign.activity == "idle" for view in views):
         return False
     return any(inside_of(view).inside for view in views) or all(
@@ -104,20 +102,20 @@ def _missing(
     for position in stuck:
         wait = Wait(position.thread.id, "collective", position.call, holders, "inferred", why)
         case.inferred_waits.append(wait)
-    chain = _groups(case, stuck) + [
-        Link(f"for {_who(case, group)}", text, "inferred", 1)
-        for text, group in _by(late, [doing(position.thread) for position in late])
+    chain = words.chain(case, stuck) + [
+        Link(f"for {words.who(case, group)}", text, "inferred", 1)
+        for text, group in words.grouped(late, [doing(position.thread) for position in late])
     ]
     place = caller(late[0].thread)
-    summary = f"{_who(case, late)} {what}" + (f": it is in {place}" if place else "")
-    return _finding(case, cause, state, summary, chain, holders, stuck)
+    summary = f"{words.who(case, late)} {what}" + (f": it is in {place}" if place else "")
+    return words.finding(case, cause, state, summary, chain, holders, stuck)
 
 
 def _mismatch(case: Case, stuck: list[Position]) -> Finding | None:
     calls = [position.call or "" for position in stuck]
     if "a collective" in calls or {"send", "recv"} & set(calls):
         return None  # unnamed, or point to point, where the two sides differ by design
-    groups = _by(stuck, calls)
+    groups = words.grouped(stuck, calls)
     if len(groups) == 1:
         return None
     (usual, most), (_, next_most), *_ = groups
@@ -125,8 +123,8 @@ def _mismatch(case: Case, stuck: list[Position]) -> Finding | None:
     odd = [p for _, group in groups[1:] for p in group] if len(most) > len(next_most) else []
     if odd:
         place = caller(odd[0].thread)
-        summary = f"{_who(case, odd)} called {odd[0].call}" + (f" in {place}" if place else "")
-        summary += f" where {_who(case, most)} called {usual}"
+        summary = f"{words.who(case, odd)} called {odd[0].call}" + (f" in {place}" if place else "")
+        summary += f" where {words.who(case, most)} called {usual}"
     else:
         summary = "the ranks called different collectives: " + ", ".join(c for c, _ in groups)
     culprits = [position.thread.id for position in odd]
@@ -135,8 +133,8 @@ def _mismatch(case: Case, stuck: list[Position]) -> Finding | None:
         case.inferred_waits.append(
             Wait(position.thread.id, "collective", usual, culprits, "inferred", why)
         )
-    return _finding(
-        case, "collective-mismatch", "stall", summary, _groups(case, stuck), culprits, stuck
+    return words.finding(
+        case, "collective-mismatch", "stall", summary, words.chain(case, stuck), culprits, stuck
     )
 
 
@@ -146,18 +144,18 @@ def _on_gpus(case: Case, stuck: list[Position]) -> Finding:
     why = "it waits inside CUDA"
     for thread in threads:
         case.inferred_waits.append(Wait(thread.id, "gpu", evidence="inferred", reason=why))
-    chain = [*_groups(case, stuck), Link("for the GPU", str(readings), "inferred", 1)]
+    chain = [*words.chain(case, stuck), Link("for the GPU", str(readings), "inferred", 1)]
     blocked = [
         thread.id
         for thread in threads
         if blocks_launches(case.environment(thread))
         and kind_of_call(thread) == "launch"
-        and any("nccl" in f"{frame.function} {frame.module}" for frame in thread.frames)
+        and shows_nccl(thread)
     ]
     cause: Cause = "cuda-launch-blocking" if blocked else "gpu-kernel-stuck"
     summary = cuda_advice.TITLES.get(cause, "every rank in this report waits for its GPU")
     state: State = "unknown" if readings.at_work else "stall"
-    finding = _finding(case, cause, state, summary, chain, blocked, stuck)
+    finding = words.finding(case, cause, state, summary, chain, blocked, stuck)
     if absent := _absent(case, threads):
         case.gaps.append(ABSENT.format(who=rank_label(absent)))
     if readings.at_work:
@@ -171,52 +169,3 @@ def _absent(case: Case, threads: list[Thread]) -> list[int]:
     size = case.environment(threads[0]).get("WORLD_SIZE", "")
     count = int(size) if size.isdecimal() and len(size) < 7 else max(ranks, default=0)
     return sorted(set(range(min(count, MOST_RANKS))) - ranks) if ranks else []
-
-
-def _blameless(case: Case, cause: Cause, stuck: list[Position], summary: str) -> Finding:
-    return _finding(case, cause, "stall", summary, _groups(case, stuck), [], stuck)
-
-
-def _finding(
-    case: Case,
-    cause: Cause,
-    state: State,
-    summary: str,
-    chain: list[Link],
-    culprits: list[str],
-    stuck: list[Position],
-) -> Finding:
-    blamed = set(culprits)
-    return Finding(
-        cause=cause,
-        state=if_lasting(state, (position.thread for position in stuck)),
-        evidence="inferred",
-        summary=summary,
-        chain=chain,
-        advice=ADVICE.get(cause) or cuda_advice.ADVICE[cause],
-        threads=culprits,
-        ranks=case.ranks(culprits),
-        victims=[position.thread.id for position in stuck if position.thread.id not in blamed],
-    )
-
-
-def _groups(case: Case, stuck: list[Position]) -> list[Link]:
-    texts = [
-        f"waiting in {p.call or 'CUDA'}" + (f" under {at}" if (at := caller(p.thread)) else "")
-        for p in stuck
-    ]
-    return [Link(_who(case, group), text, "observed") for text, group in _by(stuck, texts)][
-        :MOST_GROUPS
-    ]
-
-
-def _by(positions: list[Position], keys: list[str]) -> list[tuple[str, list[Position]]]:
-    """Largest group first."""
-    groups: dict[str, list[Position]] = defaultdict(list)
-    for position, key in zip(positions, keys, strict=True):
-        groups[key].append(position)
-    return sorted(groups.items(), key=lambda item: -len(item[1]))
-
-
-def _who(case: Case, positions: list[Position]) -> str:
-    return case.who(*(position.thread.id for position in positions))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hangdog.model.ranges import fold_ranges
+from hangdog.model.ranges import numbers_label
 from hangdog.model.threads import Frame, PythonFrame, Thread
 
 MOST_NAMES = 4
@@ -45,8 +45,7 @@ class Labels:
 
 
 def rank_label(ranks: Iterable[int]) -> str:
-    distinct = set(ranks)
-    return f"rank{'s' * (len(distinct) > 1)} {fold_ranges(distinct)}"
+    return numbers_label("rank", ranks)
 
 
 def frame_label(frame: Frame) -> str:

@@ -1,10 +1,15 @@
-"""The ranks that process titles and thread names give away."""
+"""The ranks that variables, process titles and thread names give away."""
 
 import re
 from collections.abc import Sequence
 
 from hangdog.model.threads import Process
 
+# Launchers set these. An earlier one wins.
+RANK_VARIABLES = (
+    *("RANK", "OMPI_COMM_WORLD_RANK", "PADDLE_TRAINER_ID", "RANK_ID"),
+    *("PMI_RANK", "PMIX_RANK", "SLURM_PROCID"),
+)
 _TITLES = ("VLLM::Worker", "sglang::scheduler")
 _AXES = ("DP", "PP", "TP")  # outermost first
 

@@ -38,5 +38,4 @@ def _wants_gil(thread: Thread, call: Syscall) -> bool:
 
 
 def _syscall(thread: Thread) -> tuple[int, ...]:
-    words = procfs.read_line(f"/proc/{thread.pid}/task/{thread.tid}/syscall").split()
-    return tuple(int(word, 0) for word in words) if len(words) == 9 else ()
+    return procfs.call_words(f"/proc/{thread.pid}/task/{thread.tid}")

@@ -1,12 +1,11 @@
 """A live process's open files, without touching the files: one may lie on a dead mount."""
 
-import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hangdog.capture import procfs
 from hangdog.capture.view import Syscall
-from hangdog.capture.waits import layout, machine
+from hangdog.capture.waits import layout
 from hangdog.model.threads import Thread
 
 
@@ -20,10 +19,7 @@ class Descriptor(NamedTuple):
         return f"{self.folder}/fdinfo/{self.number}"
 
     def path(self) -> str:
-        try:
-            return procfs.text(os.readlink(f"{self.folder}/fd/{self.number}".encode()))
-        except OSError:
-            return ""
+        return procfs.link(f"{self.folder}/fd/{self.number}")
 
 
 def argument_of(thread: Thread, call: Syscall) -> Descriptor:
@@ -34,4 +30,4 @@ def argument_of(thread: Thread, call: Syscall) -> Descriptor:
 def open_in(pids: Iterable[int]) -> Iterator[Descriptor]:
     for pid in pids:
         if folder := procfs.live_folder(pid):
-            yield from (Descriptor(pid, folder, n) for n in machine.numbered(f"{folder}/fd"))
+            yield from (Descriptor(pid, folder, n) for n in procfs.numbered(f"{folder}/fd"))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hangdog.capture import procfs
 from hangdog.capture.arch import SYSCALL_NAMES
 from hangdog.capture.view import ProcessView, Syscall
-from hangdog.capture.waits import layout, machine
+from hangdog.capture.waits import layout
 from hangdog.capture.waits.descriptors import Descriptor, argument_of, open_in
 from hangdog.capture.waits.memory import fields
 from hangdog.capture.waits.owners import main_threads
@@ -72,7 +72,7 @@ def _name_holders(wait: Wait, own: Descriptor, claim: _Claim, views: Sequence[Pr
     inside = {view.process.pid: view for view in views if view.process.pid}
     found = list(_in_the_way(own, claim, list(inside)))
     if not any(pid == taker for pid, taker in found):
-        found += _in_the_way(own, claim, [pid for pid in machine.numbered() if pid not in inside])
+        found += _in_the_way(own, claim, [pid for pid in procfs.numbered() if pid not in inside])
     # A child inherits the descriptor, but while the process that took the lock has it too, that
     # is the one to look at.
     keepers = {pid for pid, taker in found if pid == taker}

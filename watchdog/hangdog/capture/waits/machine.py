@@ -1,18 +1,10 @@
 """What /proc says of who is there. Each answer is empty once its subject is gone."""
 
-import os
 import re
 
 from hangdog.capture import procfs
 from hangdog.capture.view import Mapping
 from hangdog.capture.waits import layout
-
-
-def numbered(folder: str = "/proc") -> list[int]:
-    try:
-        return [int(name) for name in os.listdir(folder) if name.isdigit()]
-    except OSError:
-        return []
 
 
 def ids(pid: int, tid: int) -> list[int]:
@@ -56,7 +48,7 @@ def is_shared_unseen(memory: Mapping) -> bool:
     entry = re.compile(rb"(?s)%s.*?\nRss: +(\d+) kB\nPss: +(\d+)" % name)
     sizes = [
         (int(resident), int(part))
-        for pid in numbered()
+        for pid in procfs.numbered()
         if maps(pid, memory)
         for resident, part in entry.findall(procfs.read(f"{procfs.live_folder(pid)}/smaps"))
         if int(resident)

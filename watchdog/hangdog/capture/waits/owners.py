@@ -95,7 +95,7 @@ def _look_elsewhere(wait: Wait, owner: int, memory: Mapping, views: Sequence[Pro
             return
     wait.recorded_holder = owner
     # /proc/TID answers for any thread, so in our own PID namespace the first try settles it.
-    for pid in chain([owner], machine.numbered()):
+    for pid in chain([owner], procfs.numbered()):
         shares = machine.maps(pid, memory)
         if shares is not False and (tid := machine.thread_called(pid, owner)):
             who = f"thread {tid} of pid {procfs.number(f'/proc/{tid}/status', 'Tgid')}"

@@ -75,13 +75,6 @@ class Graph:
         seen = self._mostly_seen(wait)
         return seen and not moved and self.unchanged(wait)
 
-    def views(self, thread: Thread) -> list[Thread]:
-        return [seen[thread.id] for seen in self._seen if thread.id in seen]
-
-    @cached_property
-    def _seen(self) -> list[dict[str, Thread]]:
-        return [{thread.id: thread for thread in sample.threads} for sample in self.samples]
-
     @cached_property
     def at_locks(self) -> Counter[str]:
         """By process: how many of its threads wait for another's lock."""
@@ -99,7 +92,7 @@ class Graph:
 
     def woke(self, thread: Thread, last: int = 0) -> bool:
         """Whether it ran even once during the samples, or the `last` so many of them."""
-        return len({view.wakeups for view in self.views(thread)[-last:]}) > 1
+        return len({view.wakeups for view in self.case.views(thread)[-last:]}) > 1
 
     def parked(self, thread: Thread) -> bool:
         """Asleep until another thread of its own process wakes it."""

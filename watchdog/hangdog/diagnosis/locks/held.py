@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from hangdog.diagnosis.case import doing, if_lasting
-from hangdog.diagnosis.locks import advice, holders, words
+from hangdog.diagnosis.locks import advice, conduct, words
 from hangdog.diagnosis.locks.graph import Graph
 from hangdog.diagnosis.locks.jams import Jam, jams
 from hangdog.model.report import Finding, Link, State
@@ -29,11 +29,11 @@ def find(graph: Graph) -> Iterator[Finding]:
 def _with_holder(graph: Graph, jam: Jam) -> Finding | None:
     case, last = graph.case, jam.last
     holder = graph.threads[last.holders[0]]
-    if holders.leads_pool(graph, holder, jam.queue):
+    if conduct.leads_pool(graph, holder, jam.queue):
         if holder.connection == "local":
             case.gaps.append(POOL_OR_CLIENT.format(who=case.label(holder.id)))
         return None
-    state = holders.state_of(graph, holder)
+    state = conduct.state_of(graph, holder)
     if state == "unknown" and jam.queue[0].kind == "gil" and holder.state != "sleeping":
         return None  # in a busy interpreter, all threads but one wait for the GIL
     end = Link(words.holder(case, last, holder.id), doing(holder), last.evidence)
@@ -72,7 +72,7 @@ def _without_holder(graph: Graph, jam: Jam) -> Finding | None:
 
 
 def _state_of(graph: Graph, wait: Wait, suspects: list[Thread]) -> State:
-    if suspects and all(holders.state_of(graph, suspect) == "slow" for suspect in suspects):
+    if suspects and all(conduct.state_of(graph, suspect) == "slow" for suspect in suspects):
         return "slow"
     # Readers that overlap can come and go without ever letting a writer in.
     overlapping = (wait.readers or 0) > 1 and {s.motion for s in suspects} <= {"polling", "moving"}
@@ -112,8 +112,8 @@ def _is_common_in_pastes(graph: Graph, queue: list[Wait]) -> bool:
     threads = graph.case.threads_of[waiter.process]
     if len(threads) > 1 and graph.at_locks[waiter.process] == 1:
         return waiter.motion is None and not queue[0].suspects
-    peers = (t for t in graph.bystanders[waiter.process].values() if holders.is_peer(t, waiter))
-    return any(holders.leads_pool(graph, peer, queue) for peer in peers)
+    peers = (t for t in graph.bystanders[waiter.process].values() if conduct.is_peer(t, waiter))
+    return any(conduct.leads_pool(graph, peer, queue) for peer in peers)
 
 
 def _close_if_alone(graph: Graph, queue: list[Wait], finding: Finding) -> None:

@@ -11,9 +11,10 @@ from hangdog.sidecar.settings import Limits
 from hangdog.sidecar.settings import Settings as WatchSettings
 from hangdog.sidecar.targets import Targets
 from hangdog.sidecar.watcher import Fault, Stalled, Watcher
+from repro.aftermath import manner_of_exit
 from repro.drivers import simulated_machine
 from repro.regression.host import Host
-from repro.regression.kept import Kept, manner_of_exit
+from repro.regression.kept import Kept
 from repro.regression.model import Record
 from repro.regression.probe import Probe
 from repro.regression.settings import Settings

@@ -76,9 +76,9 @@ def _computes(graph: Graph, holder: Thread) -> bool:
     """It stays in one function, but that is an interpreter's loop or the like, and no spin."""
     if holder.motion != "spinning" or in_driver(holder):
         return False
-    if any(map(_works_in_libc, graph.views(holder))):
+    if any(map(_works_in_libc, graph.case.views(holder))):
         return True
-    frames = (innermost(view.frames) for view in graph.views(holder))
+    frames = (innermost(view.frames) for view in graph.case.views(holder))
     places = [f.address for f in frames if f and f.address and not is_interpreter(f)]
     return bool(places) and max(places) - min(places) > TIGHT_LOOP
 
