@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from cuda.bindings import driver
 
-from hangdog.doctor.library import Library as ElfFile
+from hangdog.doctor import library
 from repro.gpu import blas, cuda
 from repro.gpu.cuda import call
 from repro.gpu.libraries import mapped
@@ -57,4 +57,4 @@ def _gpu(index: int) -> Gpu:
 
 
 def _library(stem: str, version: Iterable[int]) -> Library:
-    return Library(".".join(map(str, version)), ElfFile(str(mapped(stem)[0])).build_id)
+    return Library(".".join(map(str, version)), library.Library(str(mapped(stem)[0])).build_id)

@@ -6,8 +6,7 @@ from hangdog.capture import procfs
 from hangdog.capture.arch import USE_GDB, require_supported
 from hangdog.errors import HangdogError
 
-_KERNEL_THREAD = 0x200000  # PF_KTHREAD
-_CAP_SYS_PTRACE = 1 << 19
+CAP_SYS_PTRACE = 1 << 19
 _CAP_READ_ANY_FILE = 1 << 1 | 1 << 2  # CAP_DAC_OVERRIDE or CAP_DAC_READ_SEARCH
 
 
@@ -22,7 +21,7 @@ def check(pid: int) -> None:
     stat = procfs.stat(f"/proc/{pid}")
     if stat is None:
         raise _missing(pid)
-    if stat.flags & _KERNEL_THREAD:
+    if stat.flags & procfs.PF_KTHREAD:
         raise HangdogError(
             f"pid {pid} ({stat.name}) is a kernel thread, which has no stack in user space",
             f"Try: sudo cat /proc/{pid}/stack",
@@ -75,6 +74,14 @@ def _surroundings() -> str:
     return "systemd" if b"/system.slice/" in unit and unit.endswith(b".service") else "host"
 
 
+def yama_scope() -> int:
+    return int(procfs.read_line("/proc/sys/kernel/yama/ptrace_scope") or 0)
+
+
+def own_capabilities() -> int:
+    return procfs.number("/proc/self/status", "CapEff", 16) or 0
+
+
 def remedy(pid: int) -> str:
     status = f"/proc/{pid}/status"
     try:
@@ -86,8 +93,8 @@ def remedy(pid: int) -> str:
     users = set(procfs.numbers(status, "Uid"))
     return explain(
         pid,
-        yama=int(procfs.read_line("/proc/sys/kernel/yama/ptrace_scope") or 0),
-        capabilities=procfs.number("/proc/self/status", "CapEff", 16) or 0,
+        yama=yama_scope(),
+        capabilities=own_capabilities(),
         mine=mine,
         other_user=users.pop() if len(users) == 1 and os.geteuid() not in users else None,
         surroundings=_surroundings(),
@@ -103,7 +110,7 @@ def explain(
             "Yama's ptrace_scope is 3, which forbids all tracing until the next boot. "
             "Set kernel.yama.ptrace_scope=1 in /etc/sysctl.d and reboot."
         )
-    if capabilities & _CAP_SYS_PTRACE and (mine or capabilities & _CAP_READ_ANY_FILE):
+    if capabilities & CAP_SYS_PTRACE and (mine or capabilities & _CAP_READ_ANY_FILE):
         return (
             "We hold the capabilities, so AppArmor, SELinux or a user namespace refuses "
             "(`sudo dmesg | grep -i denied`). Run hangdog on the host, or in the target's profile."

@@ -14,6 +14,8 @@ MAGIC = b"\x7fELF"
 PT_LOAD, PT_DYNAMIC, PT_NOTE, PT_GNU_EH_FRAME = 1, 2, 4, 0x6474E550
 # How .eh_frame_hdr starts: version 1, a relative pointer, a count, and a table of 32-bit offsets.
 USUAL_INDEX = b"\x01\x1b\x03\x3b"
+DT_PLTRELSZ, DT_STRTAB, DT_SYMTAB, DT_STRSZ, DT_SONAME, DT_JMPREL = 2, 5, 6, 10, 14, 23
+SYMBOL_SIZE = 24
 RELOCATION = struct.Struct("<Q4xI8x")  # Elf64_Rela: its address, and the index of its symbol
 _NT_GNU_BUILD_ID = 3
 _PN_XNUM = 0xFFFF

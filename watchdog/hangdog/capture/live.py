@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from hangdog.capture import access
 from hangdog.capture.arch import require_supported
-from hangdog.capture.pyspy import PySpy, is_interpreter
+from hangdog.capture.pyspy import PySpy, runs_python
 from hangdog.capture.subject import Subject
 from hangdog.capture.tree import Tree
 
@@ -36,7 +36,7 @@ class Capturer:
         for pid, stat in self._tree.members().items():
             subject = known.get((pid, stat.started)) or Subject(pid, stat)
             self._subjects[pid, stat.started], subject.stat = subject, stat
-            if self._spy and not subject.job and is_interpreter(pid):
+            if self._spy and not subject.job and runs_python(pid):
                 self._spy.start(pid)
             subject.begin_scan()
         # Imported only now, while py-spy and the scans are at work.

@@ -6,8 +6,6 @@ from hangdog.capture.view import Mapping
 from hangdog.model.threads import Library
 
 DELETED = " (deleted)"
-_DT_PLTRELSZ, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ, _DT_SONAME, _DT_JMPREL = 2, 5, 6, 10, 14, 23
-_SYMBOL_SIZE = 24
 _MOST_RELOCATION_BYTES = 1 << 22
 # The tables that a linker may put right after the symbols: hashes, strings, relocations, versions.
 _DT_NEIGHBOURS = (4, 5, 7, 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE)
@@ -48,23 +46,23 @@ class Module:
 
     def dynamic_symbols(self) -> tuple[Span, Span] | None:
         """The exported symbols and their names. Unlike section headers, these are always loaded."""
-        symbols, strings = self._pointer(_DT_SYMTAB), self._pointer(_DT_STRTAB)
+        symbols, strings = self._pointer(elf.DT_SYMTAB), self._pointer(elf.DT_STRTAB)
         ends = [end for end in map(self._pointer, _DT_NEIGHBOURS) if end > symbols]
         load = self.load_at(symbols)
         symbols_at, strings_at = self.file_offset(symbols), self.file_offset(strings)
         if not (symbols and load and symbols_at and strings_at):
             return None
         size = min([load.address + load.file_size, *ends]) - symbols
-        return (symbols_at, size), (strings_at, self._dynamic.get(_DT_STRSZ, 0))
+        return (symbols_at, size), (strings_at, self._dynamic.get(elf.DT_STRSZ, 0))
 
     def lazy_import(self, slot: int) -> str | None:
         """The name in the relocation of one of the PLT's slots."""
-        size = min(self._dynamic.get(_DT_PLTRELSZ, 0), _MOST_RELOCATION_BYTES)
+        size = min(self._dynamic.get(elf.DT_PLTRELSZ, 0), _MOST_RELOCATION_BYTES)
         for address, index in elf.records(
-            elf.RELOCATION, self.read(self._pointer(_DT_JMPREL), size)
+            elf.RELOCATION, self.read(self._pointer(elf.DT_JMPREL), size)
         ):
             if address == slot:
-                name = self.read(self._pointer(_DT_SYMTAB) + index * _SYMBOL_SIZE, 4)
+                name = self.read(self._pointer(elf.DT_SYMTAB) + index * elf.SYMBOL_SIZE, 4)
                 return self._string(int.from_bytes(name, "little"))
         return None
 
@@ -90,10 +88,10 @@ class Module:
         return value - self.bias if value and not self.load_at(value) else value
 
     def _soname(self) -> str:
-        if _DT_SONAME not in self._dynamic:
+        if elf.DT_SONAME not in self._dynamic:
             return ""
-        return self._string(self._dynamic[_DT_SONAME]).rpartition("/")[2]
+        return self._string(self._dynamic[elf.DT_SONAME]).rpartition("/")[2]
 
     def _string(self, offset: int) -> str:
-        data = self.read(self._pointer(_DT_STRTAB) + offset, 256)
+        data = self.read(self._pointer(elf.DT_STRTAB) + offset, 256)
         return data.partition(b"\0")[0].decode(errors="backslashreplace")

@@ -6,6 +6,7 @@ from collections import namedtuple
 # `state` is the kernel's letter; `started` is in clock ticks since the boot.
 Stat = namedtuple("Stat", "name state parent flags threads started resident_pages stack")
 
+PF_KTHREAD = 0x200000  # in `flags`
 TICK_NS = 10**9 // os.sysconf("SC_CLK_TCK")
 
 
@@ -56,6 +57,12 @@ def stat(folder: str) -> Stat | None:
     return parse_stat(read_line(f"{folder}/stat"))
 
 
+def is_alive(folder: str) -> bool:
+    """False for a thread that is gone, or has exited and not been collected."""
+    found = stat(folder)
+    return found is not None and found.state not in b"ZX"
+
+
 def numbers(path: str, key: str, base: int = 10) -> list[int]:
     """The values on the `key:` line of a file such as `status` or `io`."""
     line = (b"\n" + read(path)).partition(f"\n{key}:".encode())[2].partition(b"\n")[0]
@@ -93,11 +100,6 @@ def call_words(folder: str) -> tuple[int, ...]:
 
 def live_folder(pid: int) -> str | None:
     """The folder to read a process's memory through. A leader that has exited shows none."""
-    leader = stat(f"/proc/{pid}/task/{pid}")
-    if leader and leader.state not in b"ZX":
+    if is_alive(f"/proc/{pid}/task/{pid}"):
         return f"/proc/{pid}"
-    for tid in thread_ids(pid):
-        thread = stat(f"/proc/{pid}/task/{tid}")
-        if thread and thread.state not in b"ZX":
-            return f"/proc/{pid}/task/{tid}"
-    return None
+    return next(filter(is_alive, (f"/proc/{pid}/task/{tid}" for tid in thread_ids(pid))), None)

@@ -9,6 +9,8 @@ import select
 import sys
 import time
 
+from hangdog.capture import procfs
+
 PATIENCE = 3.0  # seconds that one run may take
 _RETRY_AFTER = 60.0  # seconds to leave a process alone once py-spy has hung on it
 _AT_ONCE = 8
@@ -27,11 +29,8 @@ def find_program() -> str | None:
     return None
 
 
-def is_interpreter(pid: int) -> bool:
-    try:
-        return os.path.basename(os.readlink(f"/proc/{pid}/exe")).startswith("python")
-    except OSError:
-        return False
+def runs_python(pid: int) -> bool:
+    return os.path.basename(procfs.link(f"/proc/{pid}/exe")).startswith("python")
 
 
 def embeds_python(maps: bytes) -> bool:

@@ -195,8 +195,7 @@ class StackReader:
 
 
 def _refusal(task: Task, error: OSError) -> str:
-    stat = procfs.stat(task.folder)
-    if error.errno == errno.ESRCH or not stat or stat.state in b"ZX":
+    if error.errno == errno.ESRCH or not procfs.is_alive(task.folder):
         error.errno = errno.ESRCH  # a thread that is on its way out answers EPERM
         return "it exited during the scan"
     if error.errno == errno.ETIMEDOUT:

@@ -4,12 +4,12 @@ import ctypes
 from collections.abc import Iterable
 from ctypes import byref, c_char_p, c_int, c_uint64, c_void_p
 
+from hangdog.capture.elf import SYMBOL_SIZE
 from hangdog.capture.elfutils import ElfFile, demangle
 from hangdog.capture.module import Span
 from hangdog.capture.native import LIBRARY, declare
 from hangdog.capture.procfs import text
 
-_SYMBOL_SIZE = 24
 _cover = declare(LIBRARY, "hangdog_cover", None, c_void_p, c_void_p, c_uint64, c_void_p)
 _find = declare(LIBRARY, "hangdog_find", c_int, c_void_p, c_char_p, c_void_p)
 
@@ -29,7 +29,7 @@ class Symbols:
 
     def add(self, file: ElfFile, symbols: Span, strings: Span) -> None:
         if min(*symbols, *strings) >= 0 and max(sum(symbols), sum(strings)) <= file.size:
-            count = symbols[1] // _SYMBOL_SIZE
+            count = symbols[1] // SYMBOL_SIZE
             table = _Table(file.address + symbols[0], count, file.address + strings[0], strings[1])
             self._tables.append(table)
             self._files.append(file)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from hangdog.capture import access, environment, procfs, python_stacks
 from hangdog.capture.arch import PAGE, SYSCALL_NAMES
 from hangdog.capture.module import Module
-from hangdog.capture.pyspy import embeds_python, is_interpreter
+from hangdog.capture.pyspy import embeds_python, runs_python
 from hangdog.capture.python_stacks import PythonStack
 from hangdog.capture.space import AddressSpace, Images
 from hangdog.capture.stacks import StackReader
@@ -119,7 +119,7 @@ class Target:
         ):
             return False
         self._python = self._python_gap = None
-        return is_interpreter(self.pid) or embeds_python(self._maps)
+        return runs_python(self.pid) or embeds_python(self._maps)
 
     def read_stacks(self) -> None:
         self.space.update(self._maps)

@@ -88,7 +88,6 @@ FILE_LOCK = Struct("<hh4xqq")  # l_type, l_whence, l_start, l_len
 TIMESPEC = Struct("<qq")
 P_PID = 1
 PF_FORKNOEXEC = 0x40
-PF_KTHREAD = 0x200000
 
 # Linux 6.1, Documentation/x86/x86_64/mm.rst: user space, less the page at zero.
 LOWEST_ADDRESS = 4096

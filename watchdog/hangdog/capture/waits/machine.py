@@ -10,8 +10,7 @@ from hangdog.capture.waits import layout
 def ids(pid: int, tid: int) -> list[int]:
     """A living thread's id in each PID namespace, from ours to its own."""
     folder = f"/proc/{pid}/task/{tid}"
-    stat = procfs.stat(folder)
-    if not stat or stat.state in b"ZX":
+    if not procfs.is_alive(folder):
         return []
     return procfs.numbers(f"{folder}/status", "NSpid") or [tid]
 
@@ -36,7 +35,7 @@ def maps(pid: int, memory: Mapping) -> bool | None:
     text = procfs.read(f"{folder}/maps")
     if text:
         return f" {memory.device} {memory.inode} ".encode() in text
-    return False if (stat := procfs.stat(folder)) and stat.flags & layout.PF_KTHREAD else None
+    return False if (stat := procfs.stat(folder)) and stat.flags & procfs.PF_KTHREAD else None
 
 
 def is_shared_unseen(memory: Mapping) -> bool:
