@@ -19,9 +19,12 @@ def verdicts(*paths, **options):
 def gloo_job(fault, folder, **environment):
     """The log of a job whose rank 2 misbehaves. Its store would listen on every interface."""
     command = [require("unshare"), "-n", "sh", "-c", LOOPBACK_ONLY, "sh"]
-    command += [require("torch/bin/torchrun"), "--nproc-per-node=4", "--master-addr=127.0.0.1"]
+    if fault in ("killed", "raises"):  # torchrun's own report of the end is part of the evidence
+        command += [require("torch/bin/torchrun"), "--nproc-per-node=4", "--master-addr=127.0.0.1"]
+    else:
+        command += [require("torch/bin/python")]
     command += [PROGRAMS / "logs" / "gloo_job.py", fault, folder]
-    environment |= {"GLOO_SOCKET_IFNAME": "lo", "TORCH_FR_BUFFER_SIZE": "100"}
+    environment["GLOO_SOCKET_IFNAME"] = "lo"
     log = folder / "job.log"
     with log.open("w") as output:
         subprocess.run(command, stdout=output, stderr=output, env=os.environ | environment)
@@ -37,7 +40,7 @@ def gloo_job(fault, folder, **environment):
     ],
 )
 def test_real_flight_recorders(tmp_path, fault, expected):
-    log = gloo_job(fault, tmp_path)
+    log = gloo_job(fault, tmp_path, TORCH_FR_BUFFER_SIZE="100")
     for suffix in ("pickle", "json"):
         dumps = sorted(tmp_path.glob(f"trace_*.{suffix}"))
         assert len(dumps) == 4, log.read_text()

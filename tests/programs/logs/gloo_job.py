@@ -1,6 +1,7 @@
 """Four gloo ranks, of which rank 2 misbehaves in the way that the first argument names.
 
-Each rank leaves its flight recorder, as a pickle and as JSON, in the folder named second.
+A rank with a flight recorder leaves it, as a pickle and as JSON, in the folder named second.
+Without a launcher it forks its ranks itself, which spares them PyTorch's slow import.
 """
 
 import datetime
@@ -16,10 +17,36 @@ from torch._C import _distributed_c10d as c10d
 
 TIMEOUT = datetime.timedelta(seconds=3)
 fault, folder = sys.argv[1], Path(sys.argv[2])
+recording = "TORCH_FR_BUFFER_SIZE" in os.environ
+if recording:
+    import torch._inductor  # dumping a call's stack imports it, which is slow: once for all ranks
+
+
+def fork_ranks():
+    """Returns in each rank. Rank 2 may sleep on, so it is ended once the others have."""
+    os.environ.update(WORLD_SIZE="4", MASTER_ADDR="127.0.0.1", MASTER_PORT="29500")
+    pids = []
+    for number in range(4):
+        pids.append(os.fork())
+        if not pids[-1]:
+            os.environ["RANK"] = str(number)
+            return
+    odd = pids.pop(2)
+    for pid in pids:
+        os.waitpid(pid, 0)
+    os.kill(odd, signal.SIGKILL)
+    os.waitpid(odd, 0)
+    os._exit(0)
+
+
+if "RANK" not in os.environ:
+    fork_ranks()
 rank = int(os.environ["RANK"])
 
 
 def save_recorder():
+    if not recording:
+        return
     for suffix, dump in ((".pickle", c10d._dump_fr_trace), (".json", c10d._dump_fr_trace_json)):
         (folder / f"partial_{rank}").write_bytes(dump())
         (folder / f"partial_{rank}").rename(folder / f"trace_{rank}{suffix}")
@@ -58,6 +85,6 @@ try:
         dist.all_reduce(torch.ones(8))
 finally:
     save_recorder()
-    if fault in ("skip", "broadcast"):
+    if recording:
         wait_for_every_recorder()
 dist.destroy_process_group()
