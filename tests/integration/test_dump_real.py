@@ -1,4 +1,4 @@
-"""Programs that we did not write, idle and under load: no finding, no failure, no harm."""
+"""`dump` and `watch` on others' programs, idle and under load: no finding, failure or harm."""
 
 import contextlib
 import os
@@ -6,11 +6,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from tests.sidecar.support import answers, ask, free_port, repeating
+from tests.sidecar.support import answers, ask, free_port, repeating, watching
 from tests.support import PROGRAMS, ROOT, report_of, require, running, wait_until
 
 DUMPS = int(os.environ.get("HANGDOG_TEST_DUMPS", "1"))  # of each program, idle and again loaded
@@ -27,6 +28,14 @@ def check(pid, causes=()):
         assert [f["summary"] for f in report["findings"] if f["cause"] not in causes] == []
         assert report["state"] in (("ok", "slow") if causes else ("ok",)), report["gaps"]
         assert not [gap for gap in report["gaps"] if "hangdog failed" in gap or "not read" in gap]
+
+
+@contextlib.contextmanager
+def watched(pid, folder):
+    with watching(folder / "out", pid, "--stall", 0.5, "--fail-after", 1) as dog:
+        dog.await_signal("locks")
+        yield dog
+        assert not (dog.all("incident") or dog.all("hang") or dog.saved())
 
 
 def nginx(port, folder):
@@ -51,10 +60,14 @@ def test_an_http_server(server, tmp_path):
     port = free_port()
     with running(*server(port, tmp_path), ready=None) as process:
         wait_until(lambda: answers(port), "an answer", timeout=60)
+        with watched(process.pid, tmp_path) as dog:
+            dog.stays_calm(1.5)
+            with repeating(lambda: ask(port, "/")[0], threads=4) as watched_codes:
+                dog.stays_calm(1.5)
         check(process.pid)
         with repeating(lambda: ask(port, "/")[0], threads=4) as codes:
             check(process.pid)
-        assert set(codes) == {200}
+        assert set(codes) == set(watched_codes) == {200}
 
 
 @contextlib.contextmanager
@@ -85,13 +98,18 @@ def succeeds(command):
     return subprocess.run(command, capture_output=True).returncode == 0
 
 
-def test_postgresql():
+def test_postgresql(tmp_path):
     require("pgbench")
     with postgres() as (server, client):
+        load = partial(succeeds, [*client, "-c", "6", "-T", "2"])
+        with watched(server.pid, tmp_path) as dog:
+            dog.stays_calm(1.5)
+            with repeating(load) as watched_runs:
+                dog.stays_calm(1.5)
         check(server.pid)
-        with repeating(lambda: succeeds([*client, "-c", "6", "-T", "2"])) as runs:
+        with repeating(load) as runs:
             check(server.pid)
-        assert set(runs) == {True}
+        assert set(runs) == set(watched_runs) == {True}
 
 
 def test_a_parallel_build_is_at_most_slow(tmp_path):

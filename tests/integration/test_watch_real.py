@@ -146,11 +146,23 @@ def test_ranks_that_hang_behind_a_front_end_whose_gauges_read_zero(tmp_path):
         watching(tmp_path / "out", front.pid, job.pid, *QUICK) as dog,
     ):
         dog.await_signal("metrics")
+        with traffic(front.port) as codes:
+            wait_until(lambda: len(codes) > 5, "some answers")
         # A client that has its headers, and waits for its first token.
         with socket.create_connection(("127.0.0.1", front.port)):
             assert dog.logged("incident")["cause"] == "gpu-kernel-stuck"
         dog.logged("hang")
         assert dog.saved()[0]["workload"]["pending"] == []
+
+
+def test_ranks_that_hung_before_we_came_and_whose_clients_have_left(tmp_path):
+    with (
+        stand_in("vllm") as front,
+        sim.job(sim.machine(tmp_path, gpus=2), "skip") as job,
+        watching(tmp_path / "out", front.pid, job.pid, *QUICK) as dog,
+    ):
+        assert dog.logged("hang")["cause"] == "collective-missing-rank"
+        assert dog.health()["signals"]["metrics"]
 
 
 def test_ranks_that_may_wait_for_another_host_are_saved_and_never_a_503(tmp_path):

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from tests.capture.waits import scenes
+from tests.devices import stand_ins
 from tests.sidecar.support import (
     COMMANDS,
     QUICK,
@@ -175,6 +176,21 @@ def test_an_xid_is_saved_and_is_no_503_while_the_job_goes_on(tmp_path):
         assert (line["state"], line["cause"]) == ("failed", "gpu-fault")
         dog.logged("recovered")
         assert not dog.all("hang")
+
+
+@pytest.mark.parametrize(
+    ("tool", "output", "vendor"),
+    [("npu-smi", stand_ins.npu_table(), "ascend"), ("hl-smi", stand_ins.HL_SMI, "gaudi")],
+    ids=["npu-smi", "hl-smi"],
+)
+def test_other_vendors_devices_are_in_the_report(tool, output, vendor, tmp_path):
+    environment = os.environ | stand_ins.install(tmp_path, tool, stand_ins.printing(output))
+    with stand_in() as server, watching(tmp_path, server.pid, *QUICK, env=environment) as dog:
+        dog.await_signal("devices")
+        dog.stays_calm(1)
+        server.tell("cycle")
+        dog.logged("hang")
+        assert [device["vendor"] for device in dog.saved()[0]["devices"]] == [vendor] * 2
 
 
 def test_nccl_ras_is_asked_once_and_only_after_the_first_report(tmp_path):

@@ -45,6 +45,11 @@ def test_streams_and_the_exit_code_pass_through(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_it_needs_nothing_on_path():
+    result = run("/bin/sh", "-c", "echo out; exit 4", env={"PATH": "/nowhere"})
+    assert (result.returncode, result.stdout) == (4, "out\n")
+
+
 def test_the_server_inherits_what_it_would_have():
     script = "env; grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; ulimit -n"
     with open(os.devnull) as extra:

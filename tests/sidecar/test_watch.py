@@ -84,6 +84,7 @@ def test_it_waits_for_a_match_and_a_replaced_server_clears_the_503(tmp_path):
             wait_until(lambda: dog.all("watching")[-1]["pids"] == [server.pid], "the new one")
             dog.await_signal("metrics")
             assert (dog.code(), dog.health()["server"]) == (200, "vllm")
+            assert dog.all("ended") and not dog.all("recovered")
         dog.process.terminate()
         assert dog.process.wait(30) == 0
 

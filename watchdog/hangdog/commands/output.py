@@ -11,8 +11,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hangdog.model.report import Report
 
-FAILING_STATES = ("deadlock", "stall", "failed")
-
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", help="save report.json, .txt and .html here")
@@ -24,6 +22,8 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
 
 def deliver(report: Report, args: argparse.Namespace) -> int:
     """Print the report, save it if asked, and give the exit code."""
+    from hangdog.model.report import FAILING_STATES
+
     try:
         if args.json:
             from hangdog.render.stored import json_pieces

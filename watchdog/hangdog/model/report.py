@@ -14,6 +14,7 @@ FORMAT = 1
 
 # Most serious first.
 State = Literal["deadlock", "failed", "stall", "slow", "unknown", "ok"]
+FAILING_STATES = ("deadlock", "failed", "stall")
 
 # Among findings of one state, an earlier cause comes first: roots before echoes, and the
 # specific before the general.

@@ -7,7 +7,7 @@ import signal
 from hangdog.capture import procfs
 from hangdog.capture.tree import Tree
 from hangdog.errors import HangdogError
-from hangdog.model.report import Report
+from hangdog.model.report import FAILING_STATES, Report
 
 
 def doomed(report: Report, roots: dict[int, int]) -> dict[int, int]:
@@ -16,7 +16,7 @@ def doomed(report: Report, roots: dict[int, int]) -> dict[int, int]:
     A pattern may also match a bystander, such as an editor that has the server's log open.
     """
     threads = {thread.id: thread for thread in report.threads}
-    stuck = [f for f in report.findings if f.state in ("deadlock", "stall", "failed")]
+    stuck = [f for f in report.findings if f.state in FAILING_STATES]
     involved = {threads[thread].pid for f in stuck for thread in f.threads + f.victims}
     found: dict[int, int] = {}
     for root, started in roots.items():

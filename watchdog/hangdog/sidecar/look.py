@@ -12,6 +12,7 @@ from hangdog.capture.live import Capturer
 from hangdog.diagnosis.engine import diagnose
 from hangdog.model.report import Cause, Report
 from hangdog.model.snapshot import Snapshot, Workload
+from hangdog.sidecar import held_up
 from hangdog.sidecar.machine import Look, Verdict
 from hangdog.sidecar.network import sleepers_on_network
 from hangdog.sidecar.settings import Settings
@@ -57,9 +58,11 @@ def take_look(
     samples = [*(memory.samples if look.continues else ()), *fresh]
     report = diagnose(samples)
     on_network = sleepers_on_network(t for t in report.threads if t.motion == "still")
-    judge = Judge(
-        look, samples[0], on_network, _owed_to_counters(look, samples, report), seen.serving
-    )
+    owed = _owed_to_counters(look, samples, report)
+    if held_up.by_file_lock(report, seen):
+        owed.discard("lock-held")
+    report = held_up.with_python_locks(report, seen)
+    judge = Judge(look, samples[0], on_network, owed, seen.serving)
     report, verdict = judge.weigh(report)
     # RAS queries have crashed jobs, so not before a first report is out.
     wants_ras = settings.nccl_ras and report.state in ("deadlock", "stall")

@@ -83,15 +83,14 @@ class StallMachine:
         since = max(fresh, default=now - self._limits.stall + self._limits.tick)
         continues = bool(self.stall and self.stall.stuck_looks)
         self._backoff.spend(now, due)
-        suspicions = self._seen.suspicions
         return Look(
             at=now,
             since=self.stall.since if self.stall and continues else since,
             began=self.stall.since if self.stall else since,
             due=tuple(due),
-            pending=tuple(s for s in suspicions if s.pending),
+            pending=tuple(s for s in self._seen.suspicions if s.pending),
             advancing=self._advancing(now, due),
-            excused=frozenset(t for s in suspicions if s.key not in self._began for t in s.waiters),
+            excused=self._excused(due),
             continues=continues,
         )
 
@@ -121,6 +120,13 @@ class StallMachine:
         pause = min(2 ** min(stall.stuck_looks - 1, 10), LONGEST_PAUSE_WHILE_STUCK)
         stall.next_look = look.at + pause * self._limits.stall
         return True
+
+    def _excused(self, due: list[Suspicion]) -> frozenset[int]:
+        """One engine's progress does not excuse a wait that began as another's stopped."""
+        onset = min((s.since for s in due if s.stands_alone), default=float("inf"))
+        cleared = (s for s in self._seen.suspicions if s.key not in self._began)
+        older = (s for s in cleared if s.since < onset - self._limits.stall)
+        return frozenset(tid for suspicion in older for tid in suspicion.waiters)
 
     def _follow_stall(self) -> None:
         if not (stall := self.stall):

@@ -8,7 +8,7 @@ from collections import Counter
 from contextlib import suppress
 
 from hangdog.errors import HangdogError
-from hangdog.model.report import Report
+from hangdog.model.report import FAILING_STATES, Report
 from hangdog.sidecar import endpoints, kill
 from hangdog.sidecar.incidents import Incidents
 from hangdog.sidecar.journal import Journal, Level, entry
@@ -20,7 +20,6 @@ from hangdog.sidecar.store import Store
 from hangdog.sidecar.targets import Targets
 from hangdog.sidecar.watcher import Fault, Notice, Recovered, Repeated, Stalled, Watcher
 
-FAILING_STATES = ("deadlock", "stall", "failed")
 _TICKS_BETWEEN_FLUSHES = 10
 # Seconds that we may take over our last words. A hang's webhook is worth more than a log line.
 _LOG_PATIENCE, _WEBHOOK_PATIENCE = 0.5, 3.0
@@ -77,17 +76,17 @@ class Service:
 
     def _step(self) -> None:
         try:
-            notices = self._watcher.step()
-            self._narrator.follow(self._watcher)
-            for notice in notices:
+            for notice in self._watcher.step():
                 self._handle(notice)
+            self._publish()
+            self._narrator.follow(self._watcher)
             if time.monotonic() >= self._next_flush:
                 self._incidents.flush()
                 pause = _TICKS_BETWEEN_FLUSHES * self._options.settings.limits.tick
                 self._next_flush = time.monotonic() + pause
         except Exception as error:
             self._handle(Fault(error))
-        self.status = self._status()
+            self._publish()
 
     def _handle(self, notice: Notice) -> None:
         match notice:
@@ -101,6 +100,7 @@ class Service:
                 incident = self._incidents.current
                 self._incidents.end(recovered=not gone)
                 self._latest, self._next_flush = None, 0
+                self._publish()
                 event = "ended" if gone else "recovered"
                 self._journal.say("info", event, incident=incident and incident.id)
             case Fault(error):
@@ -116,7 +116,7 @@ class Service:
             self._stalls[stall.report.findings[0].cause] += 1
         turned = stall.hung and not (before and before.hung)
         self._hangs += turned
-        self.status = self._status()  # whoever reads the log line may ask at once
+        self._publish()
         same = before and (before.signature, before.report.state) == (
             stall.signature,
             stall.report.state,
@@ -161,7 +161,8 @@ class Service:
         if count & (count - 1) == 0:  # the first, second, fourth: it may fail every tick
             self._journal.say("error", "error", kind=kind, message=message, count=count)
 
-    def _status(self) -> Status:
+    def _publish(self) -> None:
+        """Before any log line about a change, since whoever reads that may ask at once."""
         watcher, seen, stall = self._watcher, self._watcher.seen, self._watcher.stall
         report = self._latest.report if self._latest and stall else None
         if not watcher.targets.members:
@@ -171,9 +172,9 @@ class Service:
         else:
             state = "slow" if seen.phase else "starting" if seen.starting else "ok"
         incident = self._incidents.current
-        return Status(
+        self.status = Status(
             state=state,
-            hung=bool(stall and stall.hung),
+            hung=bool(report and stall and stall.hung),
             cause=report.findings[0].cause if report else None,
             incident=incident.id if incident else None,
             stalled_for=time.monotonic() - stall.since if stall and state in FAILING_STATES else 0,

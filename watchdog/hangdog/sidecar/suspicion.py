@@ -49,6 +49,8 @@ class Observation:
     starting: bool = False  # a recognised server that has not answered yet
     serving: bool = False  # one that has
     phase: Phase | None = None
+    # While work has been waiting: the tids of those that ran until it began to, or longer.
+    recently_ran: frozenset[int] = frozenset()
     devices: list[Device] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)

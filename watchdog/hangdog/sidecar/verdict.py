@@ -92,6 +92,8 @@ class Judge:
     def _doubt(self, finding: Finding) -> str | None:
         if _is_signalled(finding) and self._may_be_at_work():
             return _AT_WORK
+        if _has_unseen_holder(finding) and self._holder_may_work(finding):
+            return _AT_WORK
         if finding.state == "stall" and finding.cause in self._owed_to_counters:
             return _UNDECIDED
         if _is_signalled(finding) and not self._has_stacks():
@@ -100,10 +102,19 @@ class Judge:
 
     def _may_be_at_work(self) -> bool:
         """A tight loop may be a long kernel on the CPU, unless a heartbeat was promised."""
+        if any(s.decisive and s.stands_alone for s in self._look.pending):
+            return False  # it is the other engines that work
         promised = any(suspicion.key == "heartbeat" for suspicion in self._look.due)
         motions = ("moving",) if promised else ("moving", "spinning")
         on_gpu = any(t.motion == "moving" and in_driver(t) for t in self._report.threads)
         return on_gpu or self._busy(lambda t: t.motion in motions and not _idles(t))
+
+    def _holder_may_work(self, finding: Finding) -> bool:
+        """Work with pauses in it is most often sampled asleep, so CPU time decides."""
+        if not any(suspicion.stands_alone for suspicion in self._look.pending):
+            return self._may_be_at_work() or self._busy(lambda t: t.motion == "polling")
+        own = {self._threads[victim].process for victim in finding.victims}
+        return self._busy(lambda thread: thread.process in own)
 
     def _is_blocked_logger(self, finding: Finding) -> bool:
         calls = {self._threads[thread].syscall for thread in finding.threads}
@@ -125,7 +136,7 @@ class Judge:
             return True
         if finding.victims and finding.cause in _AMONG_RANKS:
             return self._spans_hosts()
-        if finding.cause == "no-progress":
+        if finding.cause == "no-progress" or _has_unseen_holder(finding):
             return bool(self._on_network)
         return any(
             thread.tid in self._on_network or "nfs" in kernel or kernel.startswith("rpc_")
@@ -169,6 +180,11 @@ class Judge:
 def _is_signalled(finding: Finding) -> bool:
     """It blames no thread, and rests on the server's own signals."""
     return finding.cause == "no-progress" and finding.evidence == "inferred" and not finding.victims
+
+
+def _has_unseen_holder(finding: Finding) -> bool:
+    """Any thread may hold the lock, so what the others do must decide."""
+    return finding.cause == "lock-held" and finding.evidence == "inferred" and not finding.threads
 
 
 def _idles(thread: Thread) -> bool:

@@ -78,6 +78,7 @@ class Watcher:
         self._sampled = False
         self._memory: Memory | None = None
         self._reported: Stall | None = None
+        self._reported_by = self._machine  # each server has a machine of its own
         self._alarm: SimpleQueue[None] = SimpleQueue()
 
     @property
@@ -101,7 +102,7 @@ class Watcher:
         notices += self._conclude()
         if self._reported and self._reported is not self.stall:
             self._reported = self._memory = None
-            notices.append(Recovered(gone=not self.targets.roots))
+            notices.append(Recovered(gone=self._reported_by is not self._machine))
         if is_tick and not self._looking and (look := self._machine.begin_look(now)):
             self._begin(look)
         return notices
@@ -196,4 +197,5 @@ class Watcher:
         self._memory = memory
         ended: list[Notice] = [Recovered(False)] * (self._reported not in (None, self.stall))
         first, self._reported = self._reported is not self.stall, self.stall
+        self._reported_by = machine
         return [*ended, Stalled(report, verdict.signature, first, self.stall.hung)]

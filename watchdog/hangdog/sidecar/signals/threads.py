@@ -16,6 +16,7 @@ _STAMP_FILE = "schedstat" if _HAS_COUNTERS else "syscall"
 # How many of a process's threads that wake all the time are looked into each tick, in turns.
 _RESTLESS_A_TICK = 8
 _MANY_THREADS, _DORMANT_TICKS = 128, 2.5
+_TICKS_BETWEEN_TURNS_AT_WORK = 8
 
 
 class Watched:
@@ -75,12 +76,14 @@ class Threads:
         self.come_to_rest: list[Watched] = []  # those that were restless until the last tick
         self._turn = 0
         self._dormant: list[list[Watched]] = [[], []]
+        self._next_turn = 0.0
         self._awake: list[Watched] = []
         self._inner: dict[int, int] | None = None
 
-    def scan(self, now: float) -> None:
+    def scan(self, now: float, working: bool) -> None:
+        """`working` is whether the server has just shown progress."""
         stirred, self.restless, self.newly_read = self.restless, [], []
-        self._poll_in_turns(now)
+        self._poll_in_turns(now, working)
         self.come_to_rest = [thread for thread in stirred if thread.ran < now]
         stat = procfs.stat(f"/proc/{self.pid}/task/{self.pid}")
         if stat and stat.threads != len(self.by_tid):
@@ -108,7 +111,7 @@ class Threads:
         for thread in self.by_tid.values():
             thread.close()
 
-    def _poll_in_turns(self, now: float) -> None:
+    def _poll_in_turns(self, now: float, working: bool) -> None:
         """In a large process most threads sleep for hours. Half of those are read each tick."""
         long_ago = now - _DORMANT_TICKS * self._tick
         if len(self.by_tid) > _MANY_THREADS:
@@ -117,6 +120,12 @@ class Threads:
             for thread in dormant:
                 min(self._dormant, key=len).append(thread)
         self._awake = self._poll(self._awake, now)
+        # Progress vetoes a hang, so there is no hurry to learn what the sleepers do meanwhile.
+        if not working or now >= self._next_turn:
+            self._next_turn = now + _TICKS_BETWEEN_TURNS_AT_WORK * self._tick
+            self._poll_dormant(now, long_ago)
+
+    def _poll_dormant(self, now: float, long_ago: float) -> None:
         count = len(self.restless)
         polled = self._poll(self._dormant.pop(0), now)
         woken = self.restless[count:]
