@@ -89,7 +89,7 @@ def _table(cells: list[list[Trial]], simulated: bool) -> str:
 
     costs = (Column(name, justify="right") for name in ("Start-up", "Iteration"))
     cures = "Expected to cure" if simulated else "Cures"
-    columns = "Trigger", "Mitigation", cures, "Outcome", *costs
+    columns: list[str | Column] = ["Trigger", "Mitigation", cures, "Outcome", *costs]
     text, trigger = io.StringIO(), cells[0][0].trigger
     # A single trigger is said once, which leaves a table that fits 80 columns.
     if skipped := int(trigger == cells[-1][0].trigger):

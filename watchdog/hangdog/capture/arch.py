@@ -1,6 +1,8 @@
 """Everything that depends on the processor: one table for each architecture that we can read."""
 
 import os
+import re
+from collections.abc import Callable
 
 from hangdog.errors import HangdogError
 
@@ -36,6 +38,8 @@ class X86_64:
     interrupted_results = (4, 38, 512, 513, 514, 516)
     memfd_create = 319
 
+    plt_stub = rb"(?s)(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)"  # endbr64; bnd jmp [rip+n]
+
     # The calls that a thread can sleep in (Linux 6.1, syscall_64.tbl).
     syscalls = """
         0 read 1 write 2 open 3 close 4 stat 5 fstat 6 lstat 7 poll 9 mmap 10 mprotect 11 munmap
@@ -59,6 +63,17 @@ USE_GDB = "Try: gdb -p PID -batch -ex 'thread apply all bt' | hangdog analyze -"
 
 _words = ARCH.syscalls.split()
 SYSCALL_NAMES = dict(zip(map(int, _words[::2]), _words[1::2], strict=True))
+
+
+def whole_words(data: bytes) -> list[int]:
+    """The eight-byte words of memory that a short read may have cut anywhere."""
+    return memoryview(data[: len(data) & ~7]).cast("Q").tolist()
+
+
+def plt_slot(read: Callable[[int, int], bytes], address: int) -> int | None:
+    """The GOT slot through which the code at `address` jumps, if it is a stub of a PLT."""
+    stub = re.match(ARCH.plt_stub, read(address, 11))
+    return address + stub.end() + int.from_bytes(stub[1], "little", signed=True) if stub else None
 
 
 def require_supported() -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hangdog.capture.arch import PAGE
+from hangdog.capture.arch import PAGE, whole_words
 from hangdog.capture.procfs import text
 from hangdog.capture.space import AddressSpace
 from hangdog.secrets import mask_text
@@ -60,8 +60,7 @@ def current_pointers(space: AddressSpace) -> list[int]:
 def _until_null(space: AddressSpace, address: int) -> list[int]:
     pointers: list[int] = []
     while len(pointers) < _MAX_VARIABLES:
-        data = space.read(address + 8 * len(pointers), 1024)
-        words = memoryview(data[: len(data) & ~7]).cast("Q").tolist()
+        words = whole_words(space.read(address + 8 * len(pointers), 1024))
         if 0 in words or not words:
             return pointers + words[: words.index(0)] if words else []
         pointers += words

@@ -7,7 +7,7 @@ ago. So the search starts above the locals, and passes over calls to other funct
 import re
 from collections.abc import Callable, Iterator
 
-from hangdog.capture.arch import ARCH
+from hangdog.capture.arch import ARCH, plt_slot
 from hangdog.capture.elfutils import Rule
 from hangdog.capture.expressions import CutShort
 from hangdog.capture.space import AddressSpace
@@ -28,7 +28,6 @@ _PROLOGUE = rb"(?s)\x48\x89\xe5[^\xe8]{0,96}?\x48(?:\x83\xec(.)|\x81\xec(.{4})|\
 # `sub rsp, REGISTER`, `mov rsp, REGISTER` or `and rsp, N`.
 _MOVES_STACK = rb"[\x48\x4c][\x29\x89][\xc4\xcc\xd4\xdc\xe4\xec\xf4\xfc]|\x48\x83\xe4"
 _JUMP = rb"(?s)(?=\xe9(.{4})|\xeb(.))"
-_PLT_JUMP = rb"(?s)(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(.{4})"
 
 
 def has_return_address(space: AddressSpace, word: Callable[[int], int], cfa: int) -> bool:
@@ -108,8 +107,5 @@ def _callee(space: AddressSpace, address: int) -> int | None:
 
 
 def _through_plt(space: AddressSpace, target: int) -> int:
-    jump = re.match(_PLT_JUMP, space.read(target, 11))
-    if not jump:
-        return target
-    slot = target + jump.end() + int.from_bytes(jump[1], "little", signed=True)
-    return int.from_bytes(space.read(slot, 8), "little")
+    slot = plt_slot(space.read, target)
+    return target if slot is None else int.from_bytes(space.read(slot, 8), "little")

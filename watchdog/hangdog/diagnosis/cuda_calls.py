@@ -48,8 +48,8 @@ def kind_of_call(thread: Thread) -> Call | None:
 def _kind_of_wrapper(thread: Thread) -> Call | None:
     """Driver 535 leaves no named frame of its own, so a driver API call shows only its caller."""
     native = own_frame(thread)
-    frames = [*([native] if native else []), *thread.python_frames[:_PYTHON_WRAPPERS]]
-    names = " ".join(short_name(frame.function or "") for frame in frames)
+    python = (frame.function for frame in thread.python_frames[:_PYTHON_WRAPPERS])
+    names = " ".join(map(short_name, filter(None, [native.function if native else None, *python])))
     words = (word.lower() for word in re.findall("[A-Z]?[a-z]+", names))
     return next((WRAPPERS[word] for word in words if word in WRAPPERS), None)
 

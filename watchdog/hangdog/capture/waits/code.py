@@ -6,6 +6,7 @@ The encodings are those of Intel's Software Developer's Manual, volume 2.
 import re
 from typing import NamedTuple
 
+from hangdog.capture.arch import plt_slot
 from hangdog.capture.view import ProcessView
 from hangdog.capture.waits import layout
 from hangdog.capture.waits.memory import number
@@ -35,8 +36,6 @@ _STRAIGHT_TO_CALL = (
     rb"|[\x40-\x4f]?[\x31\x84\x85\x89][\xc0-\xff]|[\x70-\x7f].|\x48\x83\xc4.|\x41?[\x58-\x5f]){1,10}?"
     rb"(\xe8|\xe9|\xff\x15|\xff\x25)(....)"
 )
-# endbr64; bnd jmp [rip+n]
-_PLT_STUB = rb"(?s)(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)"
 
 
 class _Load(NamedTuple):
@@ -77,10 +76,7 @@ def next_import(view: ProcessView, frame: Frame, variable: int) -> int | None:
     if not any(start + at > place for at in _passes(code, _loads(view, start, code), variable)):
         return None
     target = place + call.end() + int.from_bytes(call[2], "little", signed=True)
-    if len(call[1]) > 1:
-        return target
-    stub = re.match(_PLT_STUB, view.read(target, 16))
-    return target + stub.end() + int.from_bytes(stub[1], "little", signed=True) if stub else None
+    return target if len(call[1]) > 1 else plt_slot(view.read, target)
 
 
 def _code(view: ProcessView, frame: Frame, ahead: int) -> tuple[int, bytes]:

@@ -69,7 +69,7 @@ def _semaphore(sleeper: Sleeper) -> Lock | None:
         return None
     if not site.unwound or site.family not in (None, "semaphore"):
         return None
-    if python.is_interpreter(sleeper) and futex.private:
+    if python.made_by_cpython(sleeper) and futex.private:
         return python.python_lock(sleeper)
     # Stripped of names, it is told by its count of waiters, which moved in glibc 2.21.
     _, *rest = fields(view, futex.address, layout.SEMAPHORE) or (0,)

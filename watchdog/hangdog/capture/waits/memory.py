@@ -2,6 +2,7 @@
 
 from struct import Struct
 
+from hangdog.capture.arch import whole_words
 from hangdog.capture.view import ProcessView
 from hangdog.capture.waits import layout
 
@@ -18,8 +19,7 @@ def number(view: ProcessView, address: int, shape: Struct = layout.WORD) -> int 
 
 def pointers(view: ProcessView, address: int, size: int) -> list[int]:
     """The eight-byte words from `address` on, as far as they can be read."""
-    data = view.read(address, size) if is_pointer(address) else b""
-    return memoryview(data[: len(data) & ~7]).cast("Q").tolist()
+    return whole_words(view.read(address, size)) if is_pointer(address) else []
 
 
 def is_pointer(value: int) -> bool:

@@ -34,7 +34,7 @@ def _thread_of(view: ProcessView, thread_state: int) -> int | None:
     return next(filter(None, (pthreads.inner_tid(view, word) for word in words)), None)
 
 
-def is_interpreter(sleeper: Sleeper) -> bool:
+def made_by_cpython(sleeper: Sleeper) -> bool:
     """Whether CPython itself, and not an extension, made the call."""
     caller = sleeper.site.caller
     return bool(caller and caller.module and sleeper.view.symbol(caller.module, _RUNTIME))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from hangdog.diagnosis.case import Case
+from hangdog.diagnosis.case import ENDING_WAITS, Case
 from hangdog.diagnosis.frames import caller
 from hangdog.model.report import Cause, Link
 from hangdog.model.waits import PROCESS_WAITS, Evidence, Wait
@@ -81,7 +81,7 @@ def waiting(case: Case, queue: Sequence[Wait]) -> str:
 def holder(case: Case, wait: Wait, thread: str) -> str:
     """The subject of the line under `wait`, such as "held by rank-2"."""
     label = case.label(thread)
-    if wait.kind in ("join", "waitpid"):
+    if wait.kind in ENDING_WAITS:
         return f"namely {label}"
     if wait.kind in PROCESS_WAITS and len(case.threads_of[case.threads[thread].process]) > 1:
         label = f"the process of {label}"
