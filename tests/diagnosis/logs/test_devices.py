@@ -40,7 +40,7 @@ def test_nvml_reports_the_same_way():
 
 def test_the_repeats_of_507018_are_one_finding():
     repeat = [
-        "[W a.ts:392] Warning: NPU warning, error code is 507018[Error]: ",
+        "[W a.ts:17] Warning: NPU warning, error code is 507018[Error]: ",
         "[Error]: The aicpu execution is abnormal. ",
         "EH9999: [PID: 9] 2031-03-19-06:12:26.371.588 it failed, runtime result = 507018.[FUNC:A]",
     ]

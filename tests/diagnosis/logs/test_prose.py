@@ -9,7 +9,7 @@ PROSE = [
     "Search the log for `Watchdog caught collective operation timeout` or NVRM: Xid lines.",
     "Xid 79 means that the GPU has fallen off the bus.",
     "If the output contains 0.00% packet loss, the ping succeeds; 100.00% packet loss is bad.",
-    "for i in {0..7}; do hccn_tool -i $i -tls -g | grep switch; done",
+    "for n in 0 1 2 3; do hccn_tool -i $n -tls -g | grep -i switch; done",
     "Many dlopen calls can cause a segmentation fault in the _dl_allocate_tls_init function.",
     "A Segmentation fault (core dumped) is what users see, or Fatal Python error: Aborted in logs.",
     "EI0006 and EI0002 are the timeouts of HCCL.",

@@ -10,7 +10,7 @@ from hangdog.diagnosis.logs.hccl import UNREACHABLE
 from hangdog.doctor.checks import Check, Status
 from hangdog.doctor.hccn import Address, Survey
 from hangdog.model.events import Event, Kind
-from hangdog.model.ranges import fold_ranges
+from hangdog.model.ranges import numbers_label
 from hangdog.model.snapshot import Snapshot
 
 _DEVICE_ADVICE = [
@@ -120,5 +120,4 @@ def _card(event: Event) -> int:
 
 
 def _devices(numbers: Iterable[int]) -> str:
-    distinct = set(numbers)
-    return f"device{'s' * (len(distinct) > 1)} {fold_ranges(distinct)}"
+    return numbers_label("device", numbers)

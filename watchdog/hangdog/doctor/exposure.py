@@ -9,6 +9,7 @@ from hangdog.diagnosis.cuda_calls import blocks_launches
 from hangdog.doctor.checks import Check
 from hangdog.doctor.subject import Subject
 from hangdog.model.devices import Device
+from hangdog.model.ranges import plural
 
 NAME = "first-launch-hang"
 # Lazy loading came with CUDA 11.7 and driver 515, and is the default from 12.2 and 535.
@@ -58,7 +59,7 @@ def _gpus_of(subject: Subject, gpus: Sequence[Device]) -> tuple[int | None, str]
 
 
 def _gpus(count: int) -> str:
-    return f"{count} GPU{'s' * (count != 1)}"
+    return f"{count} {plural('GPU', count)}"
 
 
 def _why_lazy(subject: Subject, gpus: Sequence[Device]) -> str | None:

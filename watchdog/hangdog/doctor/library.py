@@ -8,11 +8,10 @@ from functools import cached_property
 from hangdog.capture import elf
 
 _PT_TLS = 7
-_DT_NEEDED, _DT_PLTRELSZ, _DT_STRTAB, _DT_SYMTAB, _DT_RELA, _DT_RELASZ = 1, 2, 5, 6, 7, 8
-_DT_SONAME, _DT_JMPREL, _DT_RELACOUNT = 14, 23, 0x6FFFFFF9
+_DT_NEEDED, _DT_RELA, _DT_RELASZ, _DT_RELACOUNT = 1, 7, 8, 0x6FFFFFF9
 _DYNAMIC = struct.Struct("<QQ")
 _RELOCATION = struct.Struct("<8xII8x")  # type, symbol
-_SYMBOL_SIZE, _SYMBOL_SECTION_AT = 24, 6
+_SYMBOL_SECTION_AT = 6
 # By e_machine, x86-64 and AArch64: the relocations of an initial-exec access and a TLS descriptor.
 _TLS_RELOCATIONS = {62: (18, 36), 183: (1030, 1031)}
 _CHUNK = 4 << 20
@@ -32,7 +31,7 @@ class Library:
 
     @cached_property
     def soname(self) -> str:
-        return next(iter(self._strings(_DT_SONAME)), self.name)
+        return next(iter(self._strings(elf.DT_SONAME)), self.name)
 
     @cached_property
     def needed(self) -> list[str]:
@@ -74,7 +73,7 @@ class Library:
         return next((value for tag, value in self._dynamic if tag == wanted), 0)
 
     def _strings(self, wanted: int) -> list[str]:
-        table = self._entry(_DT_STRTAB)
+        table = self._entry(elf.DT_STRTAB)
         found = (self._at(table + value, 256) for tag, value in self._dynamic if tag == wanted)
         return [os.fsdecode(text.partition(b"\0")[0]) for text in found]
 
@@ -82,12 +81,12 @@ class Library:
         # The relative ones come first, and are nearly all of a large library's.
         skipped = self._entry(_DT_RELACOUNT) * _RELOCATION.size
         data = self._at(self._entry(_DT_RELA) + skipped, self._entry(_DT_RELASZ) - skipped)
-        lazy = self._at(self._entry(_DT_JMPREL), self._entry(_DT_PLTRELSZ))
+        lazy = self._at(self._entry(elf.DT_JMPREL), self._entry(elf.DT_PLTRELSZ))
         return {*elf.records(_RELOCATION, data), *elf.records(_RELOCATION, lazy)}
 
     def _defines(self, symbol: int) -> bool:
         """Symbol 0 stands for a variable that is private to the file."""
-        address = self._entry(_DT_SYMTAB) + symbol * _SYMBOL_SIZE + _SYMBOL_SECTION_AT
+        address = self._entry(elf.DT_SYMTAB) + symbol * elf.SYMBOL_SIZE + _SYMBOL_SECTION_AT
         return symbol == 0 or any(self._at(address, 2))
 
     def _content(self, segment: elf.Segment) -> bytes:

@@ -2,13 +2,12 @@
 
 import os
 
-from hangdog.capture import access, procfs
+from hangdog.capture import access
 from hangdog.capture.arch import require_supported
 from hangdog.doctor.checks import Check
 from hangdog.errors import HangdogError
 
 NAME = "permission"
-_CAP_SYS_PTRACE = 1 << 19
 
 
 def check(pid: int | None) -> Check:
@@ -17,8 +16,7 @@ def check(pid: int | None) -> Check:
     except HangdogError as error:
         return Check(NAME, "warn", error.cause, _lines(error.remedy))  # no fault of the job's
     if pid is None:
-        yama = int(procfs.read_line("/proc/sys/kernel/yama/ptrace_scope") or 0)
-        return check_policy(yama, procfs.number("/proc/self/status", "CapEff", 16) or 0)
+        return check_policy(access.yama_scope(), access.own_capabilities())
     try:
         access.check(pid)
     except HangdogError as error:
@@ -27,7 +25,7 @@ def check(pid: int | None) -> Check:
 
 
 def check_policy(yama: int, capabilities: int) -> Check:
-    privileged = capabilities & _CAP_SYS_PTRACE
+    privileged = capabilities & access.CAP_SYS_PTRACE
     if yama == 0 or (privileged and yama < 3):
         whose = "any process" if privileged else "this user's processes"
         return Check(NAME, "pass", f"hangdog may read {whose}, unless a security module objects")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hangdog.diagnosis.logs.log import Log, earlier, last_by_source, listed, on_host, quoted
 from hangdog.model.events import Event
-from hangdog.model.ranges import fold_ranges
+from hangdog.model.ranges import numbers_label
 from hangdog.model.report import Finding
 
 UNREACHABLE = [
@@ -20,7 +20,7 @@ TLS_MISMATCH = [
     "Give every device of every node the same TLS switch: for i in {0..7}; do hccn_tool -i $i -tls "
     "-s enable 1; done. With 0 in place of 1 the traffic is not protected.",
     "With TLS on, install the same certificates everywhere, and check that none has expired.",
-    "Check on each node: for i in {0..7}; do hccn_tool -i $i -tls -g | grep switch; done",
+    "Check on each node: seq 0 7 | xargs -I N hccn_tool -i N -tls -g | grep switch",
 ]
 _NO_FAULT = ("Success", "Init")  # Init: no address to probe has been set
 
@@ -103,6 +103,5 @@ def _devices(events: list[Event]) -> str:
         node = on_host(event) or (f" in {event.source}" if event.source else "")
         nodes[node] += [device] if (device := event.integer("device")) is not None else []
     return listed(
-        (f"device{'s' * (len(set(ids)) > 1)} {fold_ranges(ids)}" if ids else "a device") + node
-        for node, ids in nodes.items()
+        (numbers_label("device", ids) if ids else "a device") + node for node, ids in nodes.items()
     )
