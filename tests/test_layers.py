@@ -12,6 +12,7 @@ from tests.support import ROOT
 # A part may import only from the rows above its own.
 LAYERS = [
     {"errors", "files", "secrets", "model"},
+    {"documents"},
     {"capture", "devices", "readers", "diagnosis"},
     {"render", "collect", "ras"},
     {"sidecar", "doctor", "slurm"},

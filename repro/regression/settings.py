@@ -2,26 +2,20 @@
 
 import argparse
 import re
-import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from hangdog.documents import read_toml
 from hangdog.errors import HangdogError
 from repro.drivers import DRIVERS
 from repro.scenario import MITIGATIONS, MOST_RANKS, SCHEDULES, TRIGGERS
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
 DEFAULT_TRIALS = 170
 MOST_TRIALS = 100_000
 _MOST_SECONDS = 30 * 86400
-_MOST_CONFIG_BYTES = 1 << 20
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
@@ -153,7 +147,8 @@ def _checked(label: str, given: object, key: Key) -> Any:
 
 def _from_file(path: Path) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    for spelling, given in _read_toml(path).items():
+    example = 'Lines look like: triggers = ["lazy-load", "free"]'
+    for spelling, given in read_toml(path, example).items():
         if (name := _SPELLINGS.get(spelling)) is None:
             raise HangdogError(
                 f"{path}: unknown key {spelling!r}",
@@ -163,18 +158,3 @@ def _from_file(path: Path) -> dict[str, Any]:
             raise HangdogError(f"{path}: {name} is also set as {KEYS[name].flag}", "Keep one.")
         values[name] = _checked(f"{path}: {spelling}", given, KEYS[name])
     return values
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    with open(path, "rb") as file:
-        data = file.read(_MOST_CONFIG_BYTES + 1)
-    if len(data) > _MOST_CONFIG_BYTES:
-        raise HangdogError(f"{path} is over 1 MiB, too large for a config")
-    try:
-        return tomllib.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise HangdogError(f"{path} is not UTF-8 text", "Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        raise HangdogError(
-            f"{path} is not TOML: {error}", 'Lines look like: triggers = ["lazy-load", "free"]'
-        ) from None

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
+from hangdog.documents import decode_stored
 from hangdog.errors import HangdogError
 from repro.regression.model import FORMAT, Fleet, Manifest, Record
 
@@ -15,10 +16,6 @@ FLEET, NODES = "fleet.json", "nodes"
 
 _RECORD = msgspec.json.Decoder(Record)
 _Stored = TypeVar("_Stored", Manifest, Fleet)
-
-
-class _Header(msgspec.Struct):
-    format: int
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -80,11 +77,6 @@ def _damaged(folder: Path, line: int, why: str) -> HangdogError:
 def _read(path: Path, kind: type[_Stored]) -> _Stored:
     data = path.read_bytes()
     try:
-        if (version := msgspec.json.decode(data, type=_Header).format) > FORMAT:
-            raise HangdogError(
-                f"{path} has format {version}, and this hangdog reads up to {FORMAT}",
-                "Upgrade hangdog.",
-            )
-        return msgspec.json.decode(data, type=kind)
+        return decode_stored(data, kind, FORMAT, str(path))
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise HangdogError(f"{path} is damaged, or is not hangdog's: {error}") from None

@@ -1,6 +1,7 @@
 """The few words that every form of a report opens with."""
 
 from hangdog.model.devices import Device
+from hangdog.model.ranges import plural
 from hangdog.model.report import Finding, Report
 
 MOST_PIDS = 4
@@ -12,7 +13,7 @@ def subject(report: Report) -> str:
     ids = {process.id for process in report.processes}
     roots = [process.pid for process in report.processes if process.parent not in ids]
     if roots and None not in roots and len(roots) <= MOST_PIDS:
-        parts.append(f"pid{'s' * (len(roots) > 1)} " + ", ".join(map(str, roots)))
+        parts.append(plural("pid", len(roots)) + " " + ", ".join(map(str, roots)))
     if len(report.processes) > 1:
         parts.append(f"{len(report.processes)} processes")
     if len(hosts := {process.host for process in report.processes} - {None}) > 1:
@@ -21,7 +22,7 @@ def subject(report: Report) -> str:
     if lasted and report.state in ("deadlock", "stall"):
         parts.append(f"no progress for {lasted:.1f} s")
     elif report.threads:
-        parts.append(f"{len(report.threads)} thread{'s' * (len(report.threads) > 1)}")
+        parts.append(f"{len(report.threads)} {plural('thread', len(report.threads))}")
         parts += [f"watched for {report.span:.1f} s"] if report.span else []
     return ", ".join(parts)
 

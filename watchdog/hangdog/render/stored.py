@@ -5,15 +5,12 @@ from collections.abc import Iterator
 
 import msgspec
 
+from hangdog.documents import decode_stored
 from hangdog.errors import HangdogError
 from hangdog.files import private_folder, write_atomically
 from hangdog.model.report import FORMAT, Report
 
 _THREADS_AT_ONCE = 200
-
-
-class _Header(msgspec.Struct):
-    format: int
 
 
 def to_json(report: Report) -> bytes:
@@ -34,14 +31,8 @@ def json_pieces(report: Report) -> Iterator[bytes]:
 
 def from_json(data: bytes) -> Report:
     try:
-        version = msgspec.json.decode(data, type=_Header).format
-        if version > FORMAT:
-            raise HangdogError(
-                f"the report has format {version}, and this hangdog reads up to {FORMAT}",
-                "Upgrade hangdog.",
-            )
-        return msgspec.json.decode(data, type=Report)
-    except msgspec.DecodeError as error:
+        return decode_stored(data, Report, FORMAT, "the report")
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise HangdogError(f"not a whole hangdog report: {error}") from None
 
 

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from hangdog.diagnosis.frames import is_interpreter
 from hangdog.model.labels import Labels, frame_label
+from hangdog.model.ranges import plural
 from hangdog.model.report import Finding, Link, Report
 from hangdog.model.threads import Thread
 from hangdog.render import headline
@@ -81,7 +82,7 @@ def _stacks(report: Report, all_threads: bool) -> Iterator[str]:
     for group in shown:
         yield from _group(group, labels)
     if idle := sum(len(group.threads) for group in groups[len(shown) :]):
-        yield from ("", f"  {idle} idle thread{'s' * (idle > 1)} (--all-threads shows all)")
+        yield from ("", f"  {idle} idle {plural('thread', idle)} (--all-threads shows all)")
     if libraries := nameless_libraries(shown):
         yield from ("", "Build ids")
         yield from (f"  {build_id}  {module}" for build_id, module in libraries.items())

@@ -2,20 +2,14 @@
 
 import os
 import re
-import sys
 from functools import cache
 
 import msgspec
 
+from hangdog.documents import read_toml
 from hangdog.errors import HangdogError
 from hangdog.sidecar.exposition import Selector
 
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
-_MOST_BYTES = 1 << 20
 _PATH = re.compile(r"/[!-~]*")
 
 
@@ -52,17 +46,12 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def load(path: str) -> tuple[Profile, ...]:
+    remedy = 'It needs a [[server]] table with `name` and `command`: see "Other servers" in '
+    remedy += "docs/watch.md."
     try:
-        with open(path, "rb") as file:
-            data = file.read(_MOST_BYTES + 1)
-        if len(data) > _MOST_BYTES:
-            raise ValueError(f"it is larger than {_MOST_BYTES >> 20} MB")
-        return msgspec.convert(tomllib.loads(data.decode()), _File).server
-    except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
-        remedy = 'It needs a [[server]] table with `name` and `command`: see "Other servers" in '
-        raise HangdogError(
-            f"cannot use the profile {path}: {error}", f"{remedy}docs/watch.md."
-        ) from None
+        return msgspec.convert(read_toml(path, remedy), _File).server
+    except (OSError, msgspec.ValidationError) as error:
+        raise HangdogError(f"cannot use the profile {path}: {error}", remedy) from None
 
 
 @cache
