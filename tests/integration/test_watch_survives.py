@@ -120,6 +120,17 @@ def test_as_pid_1_it_reaps_orphans_passes_on_sigterm_and_finds_hangs(tmp_path):
         assert dog.process.wait(30) == 128 + signal.SIGTERM
 
 
+def test_a_match_that_is_closed_to_us_is_unknown_and_says_why(tmp_path):
+    powerless = [require("setpriv"), "--bounding-set=-all", "--inh-caps=-all", *HANGDOG]
+    with (
+        stand_in("vllm", tmp_path),
+        watching(tmp_path, "--match", f"serve m .*{tmp_path}", *QUICK, hangdog=powerless) as dog,
+    ):
+        off = dog.logged("signals")["off"]
+        assert all("no permission" in off[name] for name in ("locks", "sockets", "metrics"))
+        assert (dog.code(), dog.health()["state"]) == (200, "unknown")
+
+
 def test_run_needs_no_privilege(tmp_path):
     powerless = [require("setpriv"), "--bounding-set=-all", "--inh-caps=-all", "--no-new-privs"]
     with supervising(tmp_path, QUICK, [build("capture/crowd.c")], before=powerless) as dog:

@@ -4,11 +4,12 @@ import zlib
 
 from msgspec.structs import replace
 
+from hangdog.capture import procfs
 from hangdog.diagnosis.locks import advice
 from hangdog.diagnosis.locks.conduct import INPUT_CALLS
 from hangdog.model.labels import Labels, python_label
 from hangdog.model.report import Finding, Report
-from hangdog.model.threads import Frame, PythonFrame, Thread
+from hangdog.model.threads import PythonFrame, Thread
 from hangdog.model.waits import Wait, is_plain_acquire
 from hangdog.sidecar.suspicion import Observation
 
@@ -69,13 +70,16 @@ def _where_taken(thread: Thread, wait: Wait) -> PythonFrame | None:
         return None
     top, *callers = thread.python_frames
     if wait.kind == "python-lock":
-        return None if any(map(_is_queue, thread.frames)) else top
+        return None if _may_be_queue(thread) else top
     takes = wait.kind == "semaphore" and top.function in _TAKING and _is_multiprocessing(top)
     return callers[0] if takes and callers and not _is_multiprocessing(callers[0]) else None
 
 
-def _is_queue(frame: Frame) -> bool:
-    return (frame.module or "").startswith("_queue.") or "SimpleQueue" in (frame.function or "")
+def _may_be_queue(thread: Thread) -> bool:
+    """SimpleQueue.get has no Python frame, and in a stripped, static Python no name at all."""
+    if b"/lib-dynload/" not in procfs.read(f"/proc/{thread.tid}/maps"):
+        return True
+    return any((frame.module or "").startswith("_queue.") for frame in thread.frames)
 
 
 def _is_multiprocessing(frame: PythonFrame) -> bool:

@@ -51,6 +51,10 @@ def _ports(options: Sequence[str], command: str, pids: Sequence[int]) -> Iterato
         yield from map(int, reversed(found))
 
 
+def is_closed(pid: int) -> bool:
+    return not proc.link(f"/proc/{pid}/ns/net") and procfs.live_folder(pid) == f"/proc/{pid}"
+
+
 def shares_our_network(pid: int) -> bool:
     return proc.link(f"/proc/{pid}/ns/net") == proc.link("/proc/self/ns/net")
 

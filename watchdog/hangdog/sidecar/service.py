@@ -169,6 +169,8 @@ class Service:
             state = "waiting"
         elif report and (report.state in FAILING_STATES or not seen.phase):
             state = report.state
+        elif None not in seen.signals.values():
+            state = "unknown"  # nothing can be read
         else:
             state = "slow" if seen.phase else "starting" if seen.starting else "ok"
         incident = self._incidents.current

@@ -13,6 +13,7 @@ from hangdog.sidecar.suspicion import Observation, Suspicion
 
 _UNKNOWN = "no known server is among the processes; --metrics-url or --profile describes one"
 _OUT_OF_REACH = "the server is in another network namespace; --metrics-url names a way in"
+_CLOSED = "no permission to see which sockets are its own"
 
 
 class Front:
@@ -22,6 +23,7 @@ class Front:
         self._profiles = (*settings.profiles, *profiles.built_in())
         self._sockets = Sockets(settings.limits.tick)
         self._pace = Pace(settings.limits.tick, ticks=5, allowance=0.0002)
+        self._is_closed = False
         self._begin(None)
 
     @property
@@ -44,7 +46,9 @@ class Front:
             self._scraper.engines.progress.at,
         )
         self._locate()
-        seen.signals["sockets"] = None if self._sockets.ports else "it listens on no TCP port"
+        self._is_closed = not self._sockets.ports and server.is_closed(next(iter(pids)))
+        no_port = _CLOSED if self._is_closed else "it listens on no TCP port"
+        seen.signals["sockets"] = None if self._sockets.ports else no_port
         self._scrape(now, seen)
         if self._settings.canary:
             self._ask_canary(now, seen)
@@ -94,7 +98,7 @@ class Front:
         if self.server and not (self._reachable or named):
             port = self.server.port or self.server.profile.default_port
             scraper.answered |= port in self._sockets.ports
-            seen.signals["metrics"] = _OUT_OF_REACH
+            seen.signals["metrics"] = _CLOSED if self._is_closed else _OUT_OF_REACH
         else:
             scraper.sense(now, self._addresses)
             seen.signals["metrics"] = scraper.fault

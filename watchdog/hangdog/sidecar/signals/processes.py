@@ -83,7 +83,7 @@ class Processes:
             return
         known, self._known = self._known, {}
         for key in present:
-            self._known[key] = known.pop(key, None) or self._open(now, key[0])
+            self._known[key] = known.pop(key) if key in known else self._open(now, key[0])
         for process in known.values():
             process.threads.close()
             self.losses.append(Loss(process.threads.pid, process.came, now))
