@@ -102,6 +102,13 @@ def test_progress_vetoes_a_cycle_but_not_another_engines_stall():
     assert drive.run(100, engine, progress=True).hung_at[0] == 60
 
 
+def test_a_probe_that_is_only_in_flight_is_no_pending_work():
+    drive = Drive()
+    lock = drive.wait()
+    drive.run(3, lock).run(2, lock, drive.wait("scrape", pending="no answer"))
+    assert [look.pending for look in drive.looks] == [()]
+
+
 def test_a_thousand_short_stalls_are_counted_and_hardly_looked_at():
     drive = Drive()
     for _ in range(1000):

@@ -62,7 +62,9 @@ def take_look(
     if held_up.by_file_lock(report, seen):
         owed.discard("lock-held")
     report = held_up.with_python_locks(report, seen)
-    judge = Judge(look, samples[0], on_network, owed, seen.serving)
+    # Its first answer may be on its way.
+    serving = seen.serving or (seen.starting and seen.signals["sockets"] is None)
+    judge = Judge(look, samples[0], on_network, owed, serving)
     report, verdict = judge.weigh(report)
     # RAS queries have crashed jobs, so not before a first report is out.
     wants_ras = settings.nccl_ras and report.state in ("deadlock", "stall")

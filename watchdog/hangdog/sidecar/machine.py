@@ -88,7 +88,7 @@ class StallMachine:
             since=self.stall.since if self.stall and continues else since,
             began=self.stall.since if self.stall else since,
             due=tuple(due),
-            pending=tuple(s for s in self._seen.suspicions if s.pending),
+            pending=self._pending(now),
             advancing=self._advancing(now, due),
             excused=self._excused(due),
             continues=continues,
@@ -120,6 +120,11 @@ class StallMachine:
         pause = min(2 ** min(stall.stuck_looks - 1, 10), LONGEST_PAUSE_WHILE_STUCK)
         stall.next_look = look.at + pause * self._limits.stall
         return True
+
+    def _pending(self, now: float) -> tuple[Suspicion, ...]:
+        """A probe that merely happens to be in flight is no sign of waiting work."""
+        before = now - self._limits.stall / 2
+        return tuple(s for s in self._seen.suspicions if s.pending and s.since <= before)
 
     def _excused(self, due: list[Suspicion]) -> frozenset[int]:
         """One engine's progress does not excuse a wait that began as another's stopped."""

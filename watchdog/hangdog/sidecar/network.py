@@ -32,7 +32,7 @@ def sleepers_on_network(threads: Iterable[Thread]) -> set[int]:
 def _sockets(pid: int, tid: int, syscall: str | None) -> Iterator[int]:
     if syscall not in _ON_A_DESCRIPTOR | _POLLS:
         return
-    call = proc.parse_call(procfs.read_line(f"/proc/{pid}/task/{tid}/syscall"))
+    call = proc.call_of(f"/proc/{pid}/task/{tid}")
     if call is None:
         return
     descriptors = [call.args[0]]
@@ -40,6 +40,6 @@ def _sockets(pid: int, tid: int, syscall: str | None) -> Iterator[int]:
         size = call.args[1] * _POLLED.size if call.args[1] <= _MOST_POLLED else 0
         descriptors = [fd for (fd,) in _POLLED.iter_unpack(proc.peek(tid, call.args[0], size))]
     for descriptor in descriptors:
-        link = proc.link(f"/proc/{pid}/fd/{descriptor}")
+        link = procfs.link(f"/proc/{pid}/fd/{descriptor}")
         if link.startswith("socket:["):
             yield int(link[len("socket:[") : -1])

@@ -6,9 +6,9 @@ import time
 import traceback
 from contextlib import suppress
 
+from hangdog.capture import procfs
 from hangdog.capture.arch import require_supported
 from hangdog.errors import HangdogError
-from hangdog.sidecar import proc
 from hangdog.sidecar.journal import Journal
 from hangdog.sidecar.options import Options
 from hangdog.sidecar.service import Service, open_listener
@@ -37,7 +37,7 @@ def watch_child(options: Options, server: int, is_replacement: bool) -> None:
 
 def _serve(options: Options, server: int, journal: Journal) -> None:
     require_supported()
-    if proc.link("/proc/self") != str(os.getpid()):
+    if procfs.link("/proc/self") != str(os.getpid()):
         raise HangdogError("/proc is not that of our PID namespace")
     listener = None
     try:

@@ -5,8 +5,6 @@ import os
 from hangdog.capture import procfs
 from hangdog.capture.view import Syscall
 
-_WORDS_OF_A_CALL = 9
-
 
 def command_line(pid: int) -> str:
     return procfs.text(procfs.read(f"/proc/{pid}/cmdline").rstrip(b"\0 ").replace(b"\0", b" "))
@@ -15,13 +13,6 @@ def command_line(pid: int) -> str:
 def count_of_tasks() -> bytes:
     """Of the whole machine."""
     return procfs.read_line("/proc/loadavg").partition(b"/")[2].partition(b" ")[0]
-
-
-def link(path: str) -> str:
-    try:
-        return os.readlink(path)
-    except OSError:
-        return ""
 
 
 def peek(tid: int, address: int, size: int) -> bytes:
@@ -34,10 +25,7 @@ def peek(tid: int, address: int, size: int) -> bytes:
     return data if len(data) == size else b""
 
 
-def parse_call(line: bytes) -> Syscall | None:
-    """Of a thread's `syscall` file. None unless the thread sleeps in a call."""
-    words = line.split()
-    if len(words) != _WORDS_OF_A_CALL:
-        return None
-    number, *args, sp, pc = [int(word, 0) for word in words]
-    return Syscall(number, tuple(args), sp, pc)
+def call_of(folder: str) -> Syscall | None:
+    """None unless the thread sleeps in a call."""
+    words = procfs.call_words(folder)
+    return Syscall(words[0], words[1:7], *words[7:]) if words else None

@@ -52,11 +52,11 @@ def _ports(options: Sequence[str], command: str, pids: Sequence[int]) -> Iterato
 
 
 def is_closed(pid: int) -> bool:
-    return not proc.link(f"/proc/{pid}/ns/net") and procfs.live_folder(pid) == f"/proc/{pid}"
+    return not procfs.link(f"/proc/{pid}/ns/net") and procfs.live_folder(pid) == f"/proc/{pid}"
 
 
 def shares_our_network(pid: int) -> bool:
-    return proc.link(f"/proc/{pid}/ns/net") == proc.link("/proc/self/ns/net")
+    return procfs.link(f"/proc/{pid}/ns/net") == procfs.link("/proc/self/ns/net")
 
 
 def addresses(server: Server, owners: dict[int, int]) -> Addresses:

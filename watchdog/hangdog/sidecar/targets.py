@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from collections.abc import Iterable
 
 from hangdog.capture import procfs
@@ -32,6 +33,10 @@ class Targets:
         """Cheap enough for every tick, which `refresh` is not on a crowded machine."""
         return not all(is_alive(pid, started) for pid, started in self.roots.items())
 
+    def are_dying(self) -> bool:
+        """The waits of a killed server end before it does."""
+        return all(_is_dying(pid, started) for pid, started in self.roots.items())
+
     def refresh(self) -> None:
         roots = {pid: started for pid, started in self.roots.items() if is_alive(pid, started)}
         self._use(roots)
@@ -53,7 +58,7 @@ class Targets:
 
     def _search(self, pattern: re.Pattern[str]) -> dict[int, int]:
         self._searches += 1
-        pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+        pids = procfs.numbered()
         self._first_seen = {pid: self._first_seen.get(pid, self._searches) for pid in pids}
         found = {}
         for pid, first in self._first_seen.items():
@@ -67,6 +72,11 @@ class Targets:
                 if stat and os.getpid() not in (pid, stat.parent):
                     found[pid] = stat.started
         return found
+
+
+def _is_dying(pid: int, started: int) -> bool:
+    masks = (procfs.number(f"/proc/{pid}/status", key, 16) or 0 for key in ("SigPnd", "ShdPnd"))
+    return any(mask >> signal.SIGKILL - 1 & 1 for mask in masks) or not is_alive(pid, started)
 
 
 def is_alive(pid: int, started: int) -> bool:

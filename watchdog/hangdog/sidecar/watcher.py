@@ -102,7 +102,8 @@ class Watcher:
         notices += self._conclude()
         if self._reported and self._reported is not self.stall:
             self._reported = self._memory = None
-            notices.append(Recovered(gone=self._reported_by is not self._machine))
+            replaced = self._reported_by is not self._machine
+            notices.append(Recovered(gone=replaced or self.targets.are_dying()))
         if is_tick and not self._looking and (look := self._machine.begin_look(now)):
             self._begin(look)
         return notices

@@ -45,7 +45,7 @@ class Watched:
         return f"/proc/{self.pid}/task/{self.tid}"
 
     def read_call(self) -> None:
-        self.call = proc.parse_call(procfs.read_line(f"{self.folder}/syscall"))
+        self.call = proc.call_of(self.folder)
         self.futex = futex_of(self.call) if self.call else None
         self.is_read = True
 
