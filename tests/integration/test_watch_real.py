@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import socket
 import subprocess
 from urllib.parse import quote
@@ -99,7 +100,8 @@ def test_a_healthy_server_is_never_traced_and_only_its_own_port_is_asked(tmp_pat
     ):
         wait_until(lambda: trace.read_text().count("connect(") > 10, "ten scrapes")
         assert dog.metric("captures_total") == 0
-    calls = [line for line in trace.read_text().splitlines() if "(" in line][1:]
+    calls = re.findall(r"^\d+ +(\w+\(.*)\n", trace.read_text(), re.MULTILINE)[1:]
+    assert len(calls) >= 10
     assert all("connect(" in line and f"htons({server.port})" in line for line in calls)
 
 

@@ -124,7 +124,7 @@ def test_a_holder_that_waits_for_another_service_is_no_503(tmp_path):
         server.tell(f"hold_while_fetching {storage.getsockname()[1]}")
         with post_and_leave_open(server.port):
             wait_until(lambda: dog.health()["stalled_for"] > 3, "twice --fail-after")
-        assert "another host" in dog.all("incident")[-1]["report"] and not dog.all("hang")
+        assert "another host" in dog.logged("incident")["report"] and not dog.all("hang")
 
 
 def test_a_worker_that_comes_later_and_is_stopped(tmp_path):

@@ -15,6 +15,8 @@ from hangdog.sidecar.machine import Look, Verdict
 
 # A thread that is seen in different places with this share of a core is at work.
 WORKING_SHARE = 0.05
+# So is one that is always seen in the same pause, with more than polling takes.
+PAUSING_SHARE = 0.15
 _CYCLES = ("lock-cycle", "gil-cycle", "loader-lock")
 # With these, whatever is waited for may well be on another host.
 _ELSEWHERE = ("bootstrap-network", "input-starvation")
@@ -107,7 +109,9 @@ class Judge:
         promised = any(suspicion.key == "heartbeat" for suspicion in self._look.due)
         motions = ("moving",) if promised else ("moving", "spinning")
         on_gpu = any(t.motion == "moving" and in_driver(t) for t in self._report.threads)
-        return on_gpu or self._busy(lambda t: t.motion in motions and not _idles(t))
+        active = (t for t in self._report.threads if t.motion == "polling" and not promised)
+        pauses = any(self._share(thread) > PAUSING_SHARE for thread in active)
+        return on_gpu or pauses or self._busy(lambda t: t.motion in motions and not _idles(t))
 
     def _holder_may_work(self, finding: Finding) -> bool:
         """Work with pauses in it is most often sampled asleep, so CPU time decides."""
@@ -166,12 +170,11 @@ class Judge:
         return finding.evidence == "observed" and bool(edges) and sure
 
     def _busy(self, chosen: Callable[[Thread], bool]) -> bool:
-        used = sum(
-            (thread.cpu_ns or 0) - (self._cpu_before.get(thread.id) or 0)
-            for thread in self._report.threads
-            if chosen(thread)
-        )
-        return used > WORKING_SHARE * (self._report.span or 0) * 1e9
+        return sum(map(self._share, filter(chosen, self._report.threads))) > WORKING_SHARE
+
+    def _share(self, thread: Thread) -> float:
+        used = (thread.cpu_ns or 0) - (self._cpu_before.get(thread.id) or 0)
+        return used / 1e9 / (self._report.span or 1)
 
     def _has_stacks(self) -> bool:
         return any(thread.frames or thread.python_frames for thread in self._report.threads)

@@ -196,6 +196,8 @@ class Watcher:
             return []
         assert self.stall and verdict.signature
         self._memory = memory
+        if report.workload:  # a look can take long, and the verdict is of now
+            report.workload.stalled_for = round(max(now, look.at + self._tick) - look.began, 1)
         ended: list[Notice] = [Recovered(False)] * (self._reported not in (None, self.stall))
         first, self._reported = self._reported is not self.stall, self.stall
         self._reported_by = machine
