@@ -127,6 +127,16 @@ def test_a_holder_that_waits_for_another_service_is_no_503(tmp_path):
         assert "another host" in dog.logged("incident")["report"] and not dog.all("hang")
 
 
+def test_new_threads_that_deadlock_in_a_large_and_busy_server(tmp_path):
+    with stand_in() as server, watching(tmp_path, server.pid, *QUICK) as dog:
+        server.tell("idle_threads 200")
+        dog.await_signal("metrics")
+        with traffic(server.port) as codes:
+            wait_until(lambda: len(codes) > 20, "some answers")
+        server.tell("cycle")
+        assert dog.logged("hang")["cause"] == "lock-cycle"
+
+
 def test_a_worker_that_comes_later_and_is_stopped(tmp_path):
     script = "echo ready; read go; sleep 60 & echo $!; wait"
     with running("sh", "-c", script) as launcher, watching(tmp_path, launcher.pid, *QUICK) as dog:

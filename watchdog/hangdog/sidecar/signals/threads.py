@@ -76,21 +76,23 @@ class Threads:
         self.come_to_rest: list[Watched] = []  # those that were restless until the last tick
         self._turn = 0
         self._dormant: list[list[Watched]] = [[], []]
-        self._next_turn = 0.0
+        self._next_turn, self._is_behind = 0.0, False
         self._awake: list[Watched] = []
         self._inner: dict[int, int] | None = None
 
     def scan(self, now: float, working: bool) -> None:
         """`working` is whether the server has just shown progress."""
         stirred, self.restless, self.newly_read = self.restless, [], []
-        self._poll_in_turns(now, working)
+        # Progress vetoes a hang, so meanwhile a large process need not be read in full.
+        in_full = not working or now >= self._next_turn or len(self.by_tid) <= _MANY_THREADS
+        self._poll_awake(now)
+        if in_full:
+            self._next_turn = now + _TICKS_BETWEEN_TURNS_AT_WORK * self._tick
+            self._poll_dormant(now)
         self.come_to_rest = [thread for thread in stirred if thread.ran < now]
-        stat = procfs.stat(f"/proc/{self.pid}/task/{self.pid}")
-        if stat and stat.threads != len(self.by_tid):
-            new = set(procfs.thread_ids(self.pid)).difference(self.by_tid)
-            self.by_tid |= {tid: Watched(self.pid, tid, now) for tid in new}
-            self._awake += self._poll([self.by_tid[tid] for tid in new], now)
-            self._inner = None
+        if in_full:
+            self._find_new(now)
+        self._is_behind = not in_full
         self._turn = self._turn + _RESTLESS_A_TICK if self._turn < len(self.restless) else 0
         for thread in self.restless[max(0, self._turn - _RESTLESS_A_TICK) : self._turn]:
             self.read(thread)
@@ -111,22 +113,29 @@ class Threads:
         for thread in self.by_tid.values():
             thread.close()
 
-    def _poll_in_turns(self, now: float, working: bool) -> None:
+    def _find_new(self, now: float) -> None:
+        stat = procfs.stat(f"/proc/{self.pid}/task/{self.pid}")
+        if stat and stat.threads != len(self.by_tid):
+            tids = set(procfs.thread_ids(self.pid)).difference(self.by_tid)
+            self.by_tid |= {tid: Watched(self.pid, tid, now) for tid in tids}
+            new = self._poll([self.by_tid[tid] for tid in tids], now)
+            for thread in new if self._is_behind else ():
+                thread.ran = now - 2 * self._tick  # about when the progress stopped
+            self._awake += new
+            self._inner = None
+
+    def _poll_awake(self, now: float) -> None:
         """In a large process most threads sleep for hours. Half of those are read each tick."""
         long_ago = now - _DORMANT_TICKS * self._tick
         if len(self.by_tid) > _MANY_THREADS:
-            dormant = [thread for thread in self._awake if thread.ran < long_ago]
-            self._awake = [thread for thread in self._awake if thread.ran >= long_ago]
+            dormant = [t for t in self._awake if t.ran < long_ago and t.is_read]
+            self._awake = [t for t in self._awake if t.ran >= long_ago or not t.is_read]
             for thread in dormant:
                 min(self._dormant, key=len).append(thread)
         self._awake = self._poll(self._awake, now)
-        # Progress vetoes a hang, so there is no hurry to learn what the sleepers do meanwhile.
-        if not working or now >= self._next_turn:
-            self._next_turn = now + _TICKS_BETWEEN_TURNS_AT_WORK * self._tick
-            self._poll_dormant(now, long_ago)
 
-    def _poll_dormant(self, now: float, long_ago: float) -> None:
-        count = len(self.restless)
+    def _poll_dormant(self, now: float) -> None:
+        long_ago, count = now - _DORMANT_TICKS * self._tick, len(self.restless)
         polled = self._poll(self._dormant.pop(0), now)
         woken = self.restless[count:]
         for thread in woken:
