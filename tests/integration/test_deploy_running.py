@@ -26,7 +26,7 @@ cd "$(mktemp -d)"
 if [ "$2" = python ]; then
     cp /opt/python/bin/python3 .
     export PYTHONHOME=/opt/python
-    exec ./python3 {INSTALLED}/interpreter.py gil_crossed {INSTALLED}/libnative.so "$0" "$@"
+    exec ./python3 {INSTALLED}/interpreter.py gil_crossed "$0" "$@" {INSTALLED}/libnative.so
 fi
 cp {INSTALLED}/mutexes .
 exec ./mutexes crossed plain "$0" "$@"
