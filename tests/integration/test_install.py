@@ -39,7 +39,9 @@ def test_a_built_wheel_with_cuda_12(tmp_path):
 
 
 def test_a_git_url_with_cuda_13():
-    assert_installs_and_runs("3.13", f"hangdog[cu13] @ git+{ROOT.as_uri()}")
+    # Older pips take no URL without a host.
+    url = ROOT.as_uri().replace("file://", "file://localhost", 1)
+    assert_installs_and_runs("3.13", f"hangdog[cu13] @ git+{url}")
 
 
 def test_the_committed_ptx_is_what_the_sources_give(tmp_path):
