@@ -141,6 +141,18 @@ def test_one_process_for_each_gpu_and_no_host_lock(mode, cause, with_nvml, tmp_p
         assert [d["busy_percent"] > 80 for d in dog.saved()[0]["devices"]] == [True] * 2 * with_nvml
 
 
+def test_a_compiling_rank_is_slow_at_the_first_look(tmp_path):
+    """A look stops the waiting rank many times, which must not pass for a sign of life."""
+    with (
+        sim.job(sim.machine(tmp_path, gpus=2), "compile") as job,
+        watching(tmp_path / "out", job.pid, "--stall", 3) as dog,
+    ):
+        line = dog.logged("incident")
+        assert (line["state"], line["cause"], line["ranks"]) == ("slow", "compiling", [1])
+        assert dog.metric("captures_total") <= 2
+        assert dog.code() == 200
+
+
 def test_ranks_that_hang_behind_a_front_end_whose_gauges_read_zero(tmp_path):
     with (
         stand_in("vllm") as front,

@@ -11,7 +11,6 @@ _SPINNING = (b"/libcuda.so", b"/libmpi", b"/libascendcl", b"/libSynapse")
 _SLEEPING = (b"/libtorch_cpu", b"/libnccl", b"/libgloo", b"/libhccl", b"/libpaddle")
 _BUSY_SHARE = 0.5
 _MOST_SPINNERS = 32
-_OUR_STOPS = 10  # the kernel counts each stop for a sample as a sleep
 _TICKS_BETWEEN_MAPS = 4
 
 
@@ -58,7 +57,7 @@ class Rank:
 
     def suspicions(self, now: float, sampled: bool) -> Iterator[Suspicion]:
         pid = self._threads.pid
-        self._update_spinners(now, _OUR_STOPS * sampled)
+        self._update_spinners(now, sampled)
         for tid, (_, since) in self._spinners.items():
             if since < now:
                 yield Suspicion(("spins", pid, tid), since)
@@ -68,7 +67,7 @@ class Rank:
             if not joins and self._libraries.can_be_rank(now):
                 yield Suspicion(("sleeps", pid), main.ran, scene=futex.address)
 
-    def _update_spinners(self, now: float, allowed: int) -> None:
+    def _update_spinners(self, now: float, sampled: bool) -> None:
         known, self._spinners = self._spinners, {}
         threads = self._threads
         if len(threads.restless) > _MOST_SPINNERS and not self._libraries.can_spin(now):
@@ -80,8 +79,10 @@ class Rank:
             return
         for thread in candidates[:_MOST_SPINNERS]:
             sleeps = procfs.number(f"{thread.folder}/status", "voluntary_ctxt_switches") or 0
-            before, since = known.get(thread.tid, (-1 - allowed, now))
-            if sleeps - before <= allowed and (thread.ran == now or thread.call is None):
+            before, since = known.get(thread.tid, (None, now))
+            # The kernel counts each of our stops as a sleep, so during a look the samples decide.
+            awake = before is not None and (sampled or sleeps == before)
+            if awake and (thread.ran == now or thread.call is None):
                 self._spinners[thread.tid] = sleeps, since
             elif thread.ran == now and self._is_busy(thread):
                 self._spinners[thread.tid] = sleeps, now
