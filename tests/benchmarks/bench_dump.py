@@ -84,7 +84,7 @@ def speeds(bin):
     with running(require("torch/bin/python"), PROGRAMS / "capture/torch_crowd.py", library) as job:
         case = f"torch, {len(status(job.pid, 'State'))} threads"
         peers = python_peers(bin, job.pid) | native_peers(job.pid)
-        yield from race(bin, case, job.pid, peers, ["PyStack", "py-spy"], runs=3)
+        yield from race(bin, case, job.pid, peers, ["PyStack", "py-spy"])
         yield from cost(bin, case, job.pid)
 
 

@@ -28,7 +28,7 @@ def watched(scenario):
     return result.timings.total
 
 def after_hanging(scenario):
-    # Counted from the end of set-up, which is a little before the hang.
+    # Counted from the worker's first message, which is a little before the hang.
     marks = []
     def follow(*arguments):
         for message in watch.follow(*arguments):
@@ -36,7 +36,7 @@ def after_hanging(scenario):
             yield message
     trial.follow = follow
     assert trial.run_trial(scenario, "sim").trial.outcome == "hang"
-    return time.monotonic() - marks[-1]
+    return time.monotonic() - marks[0]
 
 clean = Scenario(mitigation="warmup")
 pairs = [(unwatched(clean), watched(clean)) for _ in range(9)]

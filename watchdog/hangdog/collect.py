@@ -28,7 +28,7 @@ def collect(
     for pid in pids:
         access.check(access.process_of(pid))
     snapshots: list[Snapshot] = []
-    began = due = time.monotonic()
+    began = time.monotonic()
     with DeviceReader(device_environment) as devices, Capturer(pids) as capturer:
         while True:
             devices.start()
@@ -39,7 +39,7 @@ def collect(
                 return snapshots
             snapshots.append(snapshot)
             is_last = ended or len(snapshots) >= samples
-            due = max(due + INTERVAL, time.monotonic() + _MIN_PAUSE)
+            due = max(began + len(snapshots) * INTERVAL, time.monotonic() + _MIN_PAUSE)
             # A reading that misses its sample comes with a later one.
             until = max(due, began + _DEVICE_PATIENCE) if is_last else due
             reading = devices.finish(until - time.monotonic())

@@ -55,7 +55,9 @@ def run(args: argparse.Namespace) -> int:
         if args.out:  # first, since the query may crash the job or be interrupted
             save(diagnose(samples), args.out)
         add_ras(samples[-1])
-    return deliver(diagnose(samples), args)
+    report = diagnose(samples)
+    samples.clear()  # with thousands of threads, the output needs their room
+    return deliver(report, args)
 
 
 def _check(args: argparse.Namespace) -> None:
