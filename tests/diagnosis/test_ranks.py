@@ -62,6 +62,13 @@ def test_python_frames_alone_cannot_show_that_a_busy_rank_is_outside_cuda():
     assert not any(finding.ranks for finding in report.findings)
 
 
+def test_an_installed_servers_own_line_is_named():
+    site = "/usr/lib/python3/site-packages"
+    frames = python(f"{site}/torch/a.py:load", f"{site}/vllm/b.py:step", "/usr/bin/vllm:<module>")
+    report = over_time(snapshot([in_cuda(0), rank(1, ASLEEP, python_frames=frames)]))
+    assert report.findings[0].summary.endswith("step (vllm/b.py:10)")
+
+
 def test_a_rank_that_computes_is_slow():
     def sample(function):
         return snapshot(

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from hangdog.model.labels import frame_label, python_label, short_name
 from hangdog.model.libc import is_system
 from hangdog.model.threads import Frame, PythonFrame, Thread
@@ -10,7 +12,7 @@ DRIVER_MODULES = ("libcuda.so", "libnvidia-")
 TOOLKIT_MODULES = ("libcudart", "libcublas", "libcudnn", "libcusparse", "libcufft", "libnccl")
 API_PREFIXES = ("cublas", "cudnn", "cusparse", "cufft", "cuda", "nccl", "cu")
 CALLERS_NAMED = 3
-LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/", "/lib/python3", "<frozen", "torch/")
+PACKAGE_FOLDERS = ("/site-packages/", "/dist-packages/")
 
 
 def is_driver(frame: Frame) -> bool:
@@ -79,11 +81,22 @@ def own_frame(thread: Thread) -> Frame | None:
 
 
 def own_python_frame(thread: Thread) -> PythonFrame | None:
-    """The innermost Python frame outside installed packages, else the innermost of all."""
-    for frame in thread.python_frames:
-        if not any(folder in (frame.file or "") for folder in LIBRARY_FOLDERS):
-            return frame
-    return thread.python_frames[0] if thread.python_frames else None
+    """The innermost frame of the user's code, else of an installed server's, else of any."""
+    return min(thread.python_frames, key=_distance, default=None)
+
+
+def _distance(frame: PythonFrame) -> int:
+    file = frame.file or ""
+    installed = any(folder in file for folder in PACKAGE_FOLDERS)
+    # The script that pip writes, and the stub that starts a spawned worker, say nothing.
+    starter = frame.function == "<module>" and ("/bin/" in file or file == "<string>")
+    standard = "<frozen" in file or ("/lib/python3" in file and not installed)
+    return 2 if starter or standard or "torch/" in file else int(installed)
+
+
+def _short_label(frame: PythonFrame) -> str:
+    """Without the path to site-packages, which the stacks show."""
+    return python_label(replace(frame, file=frame.file and frame.file.rpartition("-packages/")[2]))
 
 
 def call_path(thread: Thread) -> str | None:
@@ -92,12 +105,12 @@ def call_path(thread: Thread) -> str | None:
     if own is None:
         return caller(thread)
     outer = thread.python_frames[thread.python_frames.index(own) + 1 :][:CALLERS_NAMED]
-    return " ← ".join([python_label(own), *(frame.function or "?" for frame in outer)])
+    return " ← ".join([_short_label(own), *(frame.function or "?" for frame in outer)])
 
 
 def caller(thread: Thread) -> str | None:
     """Where in its own program a thread is: a Python line, else a native function."""
     if python := own_python_frame(thread):
-        return python_label(python)
+        return _short_label(python)
     frame = own_frame(thread)
     return short_name(frame_label(frame)) if frame else None
