@@ -11,7 +11,7 @@ from tests.support import ROOT
 
 # A part may import only from the rows above its own.
 LAYERS = [
-    {"errors", "files", "secrets", "model"},
+    {"errors", "files", "prctl", "secrets", "model"},
     {"documents"},
     {"capture", "devices", "readers", "diagnosis"},
     {"render", "collect", "ras"},

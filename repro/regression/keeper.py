@@ -14,6 +14,7 @@ import sys
 import threading
 
 from hangdog.capture import procfs
+from hangdog.prctl import PR_SET_CHILD_SUBREAPER, prctl
 from hangdog.sidecar import launch
 
 _GRACE_SECONDS = 1.0  # `docker run` and `srun` need a SIGTERM to stop what they stand for
@@ -43,7 +44,7 @@ def _signal_children(number: int) -> None:
 
 
 def main(runner: int, descriptor: int, command: str) -> None:
-    launch.prctl(launch.PR_SET_CHILD_SUBREAPER, 1)
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
     os.set_inheritable(descriptor, False)
     if (shell := os.fork()) == 0:
         os.setpgid(0, 0)

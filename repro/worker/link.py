@@ -1,6 +1,5 @@
 """The worker's ties to its supervisor: messages, the abort, and dying with it."""
 
-import ctypes
 import os
 import select
 import signal
@@ -11,19 +10,15 @@ from collections.abc import Callable
 import msgspec
 
 from hangdog.errors import HangdogError
+from hangdog.prctl import PR_SET_NAME, PR_SET_PDEATHSIG, PR_SET_PTRACER, prctl
 from repro.messages import Board, Failed, Job, Message, Refused
 
-_PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_PTRACER = 1, 15, 0x59616D61
 _MOST_TEXT = 800  # keeps a message within PIPE_BUF, so that several writers never interleave
 
 
 def name_thread(name: str) -> None:
     """At the level of the OS. Threads that this one starts from now on inherit the name."""
-    _prctl(_PR_SET_NAME, ctypes.c_char_p(name.encode()))
-
-
-def _prctl(option: int, value: ctypes.c_ulong | ctypes.c_char_p) -> None:
-    ctypes.CDLL(None).prctl(option, value, *[ctypes.c_ulong(0)] * 3)
+    prctl(PR_SET_NAME, name.encode())
 
 
 class Link:
@@ -34,11 +29,11 @@ class Link:
 
     def _tie_to(self, parent: int) -> None:
         """Die when the parent does, however it dies. A forked child must ask again."""
-        _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() != parent:
             os._exit(1)
         # Under Yama, py-spy is no ancestor of ours and needs this to read Python stacks.
-        _prctl(_PR_SET_PTRACER, ctypes.c_ulong(self._job.supervisor))
+        prctl(PR_SET_PTRACER, self._job.supervisor)
 
     def in_processes(self, count: int, action: Callable[[int], None]) -> None:
         """Fork a child for each number, and wait for them. Only before CUDA is initialised."""

@@ -11,6 +11,7 @@ import pynvml as nvml
 
 from hangdog.devices.installed import NVIDIA_CONTROL
 from hangdog.devices.reading import Reading
+from hangdog.files import write_stdout
 from hangdog.model.devices import Device
 from hangdog.model.events import Event, Kind, Values
 
@@ -136,8 +137,7 @@ def serve() -> None:
         except nvml.NVMLError as error:
             no_hardware = error.value in _NOT_INSTALLED and not os.path.exists(NVIDIA_CONTROL)
             reading = Reading(gaps=[] if no_hardware else [f"NVML failed: {error}"])
-        sys.stdout.buffer.write(b"\n" + msgspec.json.encode(reading) + b"\n")
-        sys.stdout.buffer.flush()
+        write_stdout(b"\n" + msgspec.json.encode(reading) + b"\n")
 
 
 if __name__ == "__main__":

@@ -50,7 +50,6 @@ class Case:
         self.children_of: dict[str | None, list[str]] = defaultdict(list)
         for process in self.snapshot.processes:
             self.children_of[process.parent].append(process.id)
-        self._waiters_on: dict[str, list[str]] | None = None
 
     def label(self, *ids: str) -> str:
         return self.labels.many(self.threads[thread_id] for thread_id in ids)
@@ -83,14 +82,17 @@ class Case:
             found += [child for child in self.children_of.get(parent, ()) if child != process]
         return found
 
+    @cached_property
+    def _waiters_on(self) -> dict[str, list[str]]:
+        waiters: dict[str, list[str]] = defaultdict(list)
+        for wait in self.wait_of.values():
+            if self.threads[wait.waiter].motion != "moving":
+                for holder in wait.holders:
+                    waiters[holder].append(wait.waiter)
+        return waiters
+
     def behind(self, ids: Iterable[str]) -> list[str]:
         """Those who wait for these threads, directly or through others, and do not move."""
-        if self._waiters_on is None:
-            self._waiters_on = defaultdict(list)
-            for wait in self.wait_of.values():
-                if self.threads[wait.waiter].motion != "moving":
-                    for holder in wait.holders:
-                        self._waiters_on[holder].append(wait.waiter)
         queue = list(ids)
         count, seen = len(queue), set(queue)
         for holder in queue:

@@ -74,10 +74,15 @@ def shows_nccl(thread: Thread) -> bool:
     return any("nccl" in f"{frame.function} {frame.module}" for frame in thread.frames)
 
 
+def past_nvidia(frames: tuple[Frame, ...]) -> int:
+    """The index of the frame that called NVIDIA's code; 0 if there is none of that code."""
+    return 1 + max((i for i, frame in enumerate(frames) if is_nvidia(frame)), default=-1)
+
+
 def own_frame(thread: Thread) -> Frame | None:
     """The innermost frame of the program's own; None in a thread that NVIDIA's code started."""
-    last = max((i for i, frame in enumerate(thread.frames) if is_nvidia(frame)), default=-1)
-    return innermost(frame for frame in thread.frames[last + 1 :] if not is_wrapper(frame))
+    callers = thread.frames[past_nvidia(thread.frames) :]
+    return innermost(frame for frame in callers if not is_wrapper(frame))
 
 
 def own_python_frame(thread: Thread) -> PythonFrame | None:

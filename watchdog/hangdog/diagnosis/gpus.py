@@ -40,14 +40,22 @@ def readings(case: Case, threads: Iterable[Thread]) -> Readings:
     own = [device for device in devices if pids.intersection(device.pids)]
     found = Readings([], [], [], bool(own))
     for device in own or devices:
-        busy, memory = device.busy_percent, device.memory_busy_percent
-        if busy is None or memory is None:
+        if device.busy_percent is None or device.memory_busy_percent is None:
             continue
-        if memory > QUIET_PERCENT:
+        if has_traffic(device):
             found.working.append(device)
         else:
-            (found.spinning if busy >= BUSY_PERCENT else found.idle).append(device)
+            (found.spinning if spins(device) else found.idle).append(device)
     return found
+
+
+def has_traffic(device: Device) -> bool:
+    return (device.memory_busy_percent or 0) > QUIET_PERCENT
+
+
+def spins(device: Device) -> bool:
+    quiet = device.memory_busy_percent is not None and not has_traffic(device)
+    return quiet and (device.busy_percent or 0) >= BUSY_PERCENT
 
 
 def gpu_label(devices: list[Device]) -> str:

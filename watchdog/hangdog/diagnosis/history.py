@@ -7,7 +7,8 @@ from itertools import dropwhile
 
 from msgspec.structs import replace
 
-from hangdog.diagnosis.frames import from_driver_entry, is_driver, is_interpreter, is_nvidia
+from hangdog.diagnosis.frames import from_driver_entry, is_driver, is_interpreter, past_nvidia
+from hangdog.model.events import Event
 from hangdog.model.libc import is_system
 from hangdog.model.snapshot import Snapshot
 from hangdog.model.threads import Frame, Motion, Thread
@@ -29,19 +30,21 @@ def fold(samples: Sequence[Snapshot]) -> Snapshot:
     else:
         span = seconds_between(seen[0], last) or last.span
         threads = _with_motion(seen, span or 0)
-    events = {
-        (e.kind, e.text, e.rank, e.host, e.time, e.line): e for s in samples for e in s.events
-    }
     return replace(
         last,
         span=span,
         threads=threads,
         devices=next((s.devices for s in reversed(samples) if s.devices), []),
-        events=samples[0].events if len(samples) == 1 else list(events.values()),
+        events=samples[0].events if len(samples) == 1 else _distinct_events(samples),
         workload=samples[-1].workload,
         gaps=list(dict.fromkeys(gap for sample in samples for gap in sample.gaps)),
         notes=list(dict.fromkeys(note for sample in samples for note in sample.notes)),
     )
+
+
+def _distinct_events(samples: Sequence[Snapshot]) -> list[Event]:
+    events = (event for sample in samples for event in sample.events)
+    return list({(e.kind, e.text, e.rank, e.host, e.time, e.line): e for e in events}.values())
 
 
 def seconds_between(first: Snapshot, second: Snapshot) -> float | None:
@@ -136,5 +139,5 @@ def _callers_digest(thread: Thread) -> tuple[int, ...]:
     """What the callers of CUDA hold. It changes once the thread has returned and called again."""
     if not thread.frame_digests or not any(map(is_driver, thread.frames)):
         return ()
-    start = 1 + max(i for i, frame in enumerate(thread.frames) if is_nvidia(frame))
+    start = past_nvidia(thread.frames)
     return thread.frame_digests[start : start + CALLERS_COMPARED]

@@ -45,15 +45,15 @@ def jobs(case: Case) -> list[list[Position]]:
     for process_id, threads in case.threads_of.items():
         root = case.processes.get(roots[process_id])
         ranks = {thread.rank for thread in threads} - {None}
-        for thread in threads:
-            if len(ranks) > 1:
+        if len(ranks) > 1:
+            for thread in threads:
                 if thread.rank is not None:
                     members[process_id][thread.rank].append(thread)
-            elif ranks and not _is_launcher(case, process_id):
-                job = (root.host, root.parent) if root and replicas else "ranked"
-                members[job][next(iter(ranks))].append(thread)
-            elif root:
-                members[root.parent, root.name, None][process_id].append(thread)
+        elif ranks and not _is_launcher(case, process_id):
+            job = (root.host, root.parent) if root and replicas else "ranked"
+            members[job][next(iter(ranks))] += threads
+        elif root and threads:
+            members[root.parent, root.name, None][process_id] += threads
     return [[_position(case, unit) for unit in job.values()] for job in members.values()]
 
 

@@ -1,6 +1,5 @@
 """Starts the server as a shell would have, beneath the process that watches it."""
 
-import ctypes
 import errno
 import os
 import signal
@@ -8,12 +7,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, NoReturn
 
 from hangdog.capture import procfs
+from hangdog.prctl import PR_SET_PTRACER, prctl
 from hangdog.render.plain import printable
 
-# Linux 6.1, include/uapi/linux/prctl.h
-PR_SET_DUMPABLE = 4
-PR_SET_CHILD_SUBREAPER = 36
-_PR_SET_PTRACER = 0x59616D61
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
@@ -25,13 +21,9 @@ class Inheritance(NamedTuple):
     supervisor: int
 
 
-def prctl(option: int, value: int) -> None:
-    ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
-
-
 def become(command: Sequence[str], given: Inheritance) -> NoReturn:
     # Under Yama, this lets py-spy and a restarted watcher read it too: they are no ancestors.
-    prctl(_PR_SET_PTRACER, given.supervisor)
+    prctl(PR_SET_PTRACER, given.supervisor)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these two
         signal.signal(number, signal.SIG_DFL)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:

@@ -16,6 +16,7 @@ from typing import NoReturn
 
 from hangdog.capture import procfs
 from hangdog.errors import HangdogError
+from hangdog.prctl import PR_SET_CHILD_SUBREAPER, PR_SET_DUMPABLE, prctl
 from hangdog.sidecar import launch
 from hangdog.sidecar.witness import Witness
 
@@ -37,7 +38,7 @@ class Supervisor:
         ignores_children = signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN
         # Blocked signals are taken one by one, and reach even PID 1, which has no default actions.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, _ALL)
-        launch.prctl(launch.PR_SET_CHILD_SUBREAPER, 1)
+        prctl(PR_SET_CHILD_SUBREAPER, 1)
         self._watcher: int | None
         self._watcher, self._server = self._start(
             command, launch.Inheritance(mask, ignores_children, os.getpid())
@@ -148,7 +149,7 @@ class Supervisor:
 def _take_default_action(number: int) -> None:
     if number not in _STOPPING:
         # A core file of ours would only replace the server's.
-        launch.prctl(launch.PR_SET_DUMPABLE, 0)
+        prctl(PR_SET_DUMPABLE, 0)
     with contextlib.suppress(OSError):  # SIGKILL has no other
         signal.signal(number, signal.SIG_DFL)
     os.kill(os.getpid(), number)

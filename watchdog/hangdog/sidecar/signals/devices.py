@@ -4,8 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 
 from hangdog.devices.reader import DeviceReader
 from hangdog.devices.reading import Reading
-from hangdog.diagnosis.gpus import BUSY_PERCENT, QUIET_PERCENT
-from hangdog.model.devices import Device
+from hangdog.diagnosis.gpus import has_traffic, spins
 from hangdog.model.events import Event
 from hangdog.sidecar.settings import Limits
 from hangdog.sidecar.suspicion import NEVER, Observation, Progress, Suspicion
@@ -60,14 +59,9 @@ class Devices:
             self._next = at + (_NVML_TICKS - 0.5) * self._limits.tick
         own = [device for device in reading.devices if any(pid in pids for pid in device.pids)]
         # In a container NVML names other pids. Any GPU is then worth a look, and none is progress.
-        spinning = list(filter(_spins, own or reading.devices))
+        spinning = list(filter(spins, own or reading.devices))
         if not own and spinning and not uses_gpu():
             spinning = []
         self._spinning_since = {d.index: self._spinning_since.get(d.index, at) for d in spinning}
-        if not spinning and any((d.memory_busy_percent or 0) > QUIET_PERCENT for d in own):
+        if not spinning and any(map(has_traffic, own)):
             self._progress = Progress(at, "its GPUs show memory traffic")
-
-
-def _spins(device: Device) -> bool:
-    busy, memory = device.busy_percent, device.memory_busy_percent
-    return (busy or 0) >= BUSY_PERCENT and memory is not None and memory <= QUIET_PERCENT
